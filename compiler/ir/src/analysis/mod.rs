@@ -1,0 +1,1 @@
+//! Analyses shared by IR and MIR.

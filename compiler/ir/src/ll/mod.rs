@@ -1,0 +1,1 @@
+//! Typed LLVM IR.

@@ -1,0 +1,1 @@
+//! Typed Machine IR.

@@ -1,0 +1,1 @@
+//! SelectionDAG legalization and combining.

@@ -1,0 +1,1 @@
+//! Rewriting of undefined phi inputs.
