@@ -1,0 +1,90 @@
+//! What an item defines and which top-level names it mentions, from its tokens alone. Slices rest
+//! on this, so they also work on syntax that is newer than the readers.
+
+use crate::ll::{self, TokenKind};
+use crate::{ItemKind, Space, Symbol, TextRange};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EntityKind {
+    /// `define`
+    Function,
+    /// `declare`
+    Declaration,
+    /// `@x = ...`: a variable, an alias or an ifunc.
+    Global,
+    Type,
+    Comdat,
+    /// `attributes #0 = { ... }`
+    Attributes,
+    /// `!0 = ...`
+    Metadata,
+    /// `!llvm.module.flags = ...`
+    NamedMetadata,
+    /// `^0 = ...`
+    Summary,
+    Triple,
+    DataLayout,
+    SourceFilename,
+    ModuleAsm,
+    /// `uselistorder` and `uselistorder_bb`
+    UseListOrder,
+    MachineFunction,
+    /// Text with which no entity starts.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outline {
+    /// For IR, one for each entity of the item's tree, in the same order.
+    pub entities: Vec<OutlineEntity>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutlineEntity {
+    pub kind: EntityKind,
+    pub symbol: Option<Symbol>,
+    /// Its name, or its first token if it has none.
+    pub name_range: TextRange,
+    /// From its first token to its last.
+    pub range: TextRange,
+    /// Sorted, each once. Tokens do not tell `%x` the type from `%x` the value, so every `%x` is
+    /// here as a type.
+    pub mentions: Vec<Symbol>,
+}
+
+impl Outline {
+    pub fn new(kind: ItemKind, text: &str) -> Self {
+        match kind {
+            _ if kind.is_ir() => Self::of_ir(&ll::Tree::new(text)),
+            _ => Self::default(),
+        }
+    }
+
+    fn of_ir(tree: &ll::Tree<'_>) -> Self {
+        let entity = |entity: &ll::Entity| {
+            let symbol = tree.defined_symbol(entity);
+            let mut mentions = Vec::new();
+            for index in entity.tokens.clone().filter(|&index| Some(index) != entity.name) {
+                mentions.extend(tree.symbol(index));
+                // A bare `comdat` names the comdat that is called like its global.
+                if tree.is_word(index, "comdat")
+                    && tree.kind(index + 1) != TokenKind::LParen
+                    && let Some(Symbol { space: Space::Global, name }) = &symbol
+                {
+                    mentions.push(Symbol::new(Space::Comdat, name.clone()));
+                }
+            }
+            mentions.sort_unstable();
+            mentions.dedup();
+            mentions.shrink_to_fit();
+            OutlineEntity {
+                kind: entity.kind,
+                symbol,
+                name_range: tree.tokens[entity.name.unwrap_or(entity.tokens.start)].range,
+                range: tree.range(entity.tokens.clone()),
+                mentions,
+            }
+        };
+        Self { entities: tree.entities.iter().map(entity).collect() }
+    }
+}

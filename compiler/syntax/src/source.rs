@@ -1,0 +1,154 @@
+//! A module as its items, with an index of its names.
+
+use std::collections::hash_map::Entry;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::{ItemKind, Language, Name, Outline, OutlineEntity, Piece, Space, Symbol, cut};
+
+/// An item's position in its module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ItemId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct EntityId {
+    pub item: ItemId,
+    /// Its position in the item's outline.
+    pub index: u32,
+}
+
+/// One module. Its items' texts, joined, are its text. Outlines are computed when asked for, so
+/// ask only for those that are needed.
+pub trait Source {
+    fn language(&self) -> Language;
+    fn item_count(&self) -> u32;
+    fn kind(&self, item: ItemId) -> ItemKind;
+    fn text(&self, item: ItemId) -> &str;
+    fn outline(&self, item: ItemId) -> &Outline;
+    fn index(&self) -> &Index;
+
+    /// The first definition of `symbol`.
+    fn find(&self, symbol: &Symbol) -> Option<EntityId> {
+        self.index().find(symbol)
+    }
+
+    fn entity(&self, id: EntityId) -> &OutlineEntity {
+        &self.outline(id.item).entities[id.index as usize]
+    }
+
+    fn entity_text(&self, id: EntityId) -> &str {
+        &self.text(id.item)[self.entity(id).range]
+    }
+}
+
+impl dyn Source + '_ {
+    pub fn items(&self) -> impl DoubleEndedIterator<Item = ItemId> + use<> {
+        (0..self.item_count()).map(ItemId)
+    }
+
+    pub fn entities(&self, item: ItemId) -> impl Iterator<Item = (EntityId, &OutlineEntity)> {
+        let entities = (0..).zip(&self.outline(item).entities);
+        entities.map(move |(index, entity)| (EntityId { item, index }, entity))
+    }
+}
+
+/// Where each top-level name is defined.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Index {
+    /// Metadata nodes outnumber all other names, so they have a table with smaller keys.
+    nodes: FxHashMap<u32, EntityId>,
+    others: FxHashMap<Symbol, EntityId>,
+    repeats: Vec<(Symbol, EntityId)>,
+}
+
+impl Index {
+    /// Takes the definitions in the order of the text.
+    pub fn new<'a>(definitions: impl IntoIterator<Item = (&'a Symbol, EntityId)>) -> Self {
+        fn insert<K>(entry: Entry<'_, K, EntityId>, id: EntityId) -> bool {
+            *entry.or_insert(id) == id
+        }
+        let mut index = Self::default();
+        for (symbol, id) in definitions {
+            let is_first = match node_number(symbol) {
+                Some(number) => insert(index.nodes.entry(number), id),
+                None => insert(index.others.entry(symbol.clone()), id),
+            };
+            if !is_first {
+                index.repeats.push((symbol.clone(), id));
+            }
+        }
+        index
+    }
+
+    pub fn find(&self, symbol: &Symbol) -> Option<EntityId> {
+        match node_number(symbol) {
+            Some(number) => self.nodes.get(&number).copied(),
+            None => self.others.get(symbol).copied(),
+        }
+    }
+
+    /// Every definition of a name after its first.
+    pub fn repeats(&self) -> &[(Symbol, EntityId)] {
+        &self.repeats
+    }
+
+    /// Every name but the numbered metadata nodes, in no particular order.
+    pub fn symbols(&self) -> impl Iterator<Item = (&Symbol, EntityId)> {
+        self.others.iter().map(|(symbol, id)| (symbol, *id))
+    }
+}
+
+fn node_number(symbol: &Symbol) -> Option<u32> {
+    match symbol {
+        Symbol { space: Space::Metadata, name: Name::Number(number) } => Some(*number),
+        _ => None,
+    }
+}
+
+/// A text that does not change, taken as one module.
+pub struct PlainSource {
+    text: String,
+    language: Language,
+    items: Vec<(Piece, OnceLock<Outline>)>,
+    index: OnceLock<Index>,
+}
+
+impl PlainSource {
+    pub fn new(text: impl Into<String>, language: Language) -> Self {
+        let text = text.into();
+        let items =
+            cut(&text, language).into_iter().map(|piece| (piece, OnceLock::new())).collect();
+        Self { text, language, items, index: OnceLock::new() }
+    }
+}
+
+impl Source for PlainSource {
+    fn language(&self) -> Language {
+        self.language
+    }
+
+    fn item_count(&self) -> u32 {
+        self.items.len() as u32
+    }
+
+    fn kind(&self, item: ItemId) -> ItemKind {
+        self.items[item.0 as usize].0.kind
+    }
+
+    fn text(&self, item: ItemId) -> &str {
+        &self.text[self.items[item.0 as usize].0.bytes.clone()]
+    }
+
+    fn outline(&self, item: ItemId) -> &Outline {
+        self.items[item.0 as usize].1.get_or_init(|| Outline::new(self.kind(item), self.text(item)))
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let source: &dyn Source = self;
+            let entities = source.items().flat_map(|item| source.entities(item));
+            Index::new(entities.filter_map(|(id, entity)| Some((entity.symbol.as_ref()?, id))))
+        })
+    }
+}
