@@ -1,1 +1,26 @@
-fn main() {}
+//! Project chores: `cargo xtask --help`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Compare the product with LLVM over a folder of .ll and .mir files
+    Conformance {
+        dir: PathBuf,
+        /// Only these sets of rows
+        #[arg(long, value_delimiter = ',')]
+        rows: Vec<String>,
+        /// List every case that fell short
+        #[arg(long)]
+        failures: bool,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Conformance { dir, rows, failures } => xtask::conformance::run(&dir, &rows, failures),
+    }
+}

@@ -2,7 +2,7 @@
 //! on this, so they also work on syntax that is newer than the readers.
 
 use crate::ll::{self, TokenKind};
-use crate::{ItemKind, Space, Symbol, TextRange};
+use crate::{ItemKind, Name, Space, Symbol, TextRange, escape, mir, offset};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum EntityKind {
@@ -56,8 +56,29 @@ impl Outline {
     pub fn new(kind: ItemKind, text: &str) -> Self {
         match kind {
             _ if kind.is_ir() => Self::of_ir(&ll::Tree::new(text)),
+            ItemKind::MachineFunction => Self::of_machine_function(text),
             _ => Self::default(),
         }
+    }
+
+    fn of_machine_function(text: &str) -> Self {
+        let tree = mir::Tree::new(text);
+        let range = TextRange::up_to(offset(text.trim_end().len()));
+        let name = tree.name.as_ref().map(|(name, _)| Name::Text(escape(name.as_bytes()).into()));
+        let mentioned = tree.mentions(text).map(|token| {
+            let is_global = token.kind == mir::TokenKind::Global;
+            let space = if is_global { Space::Global } else { Space::Metadata };
+            Symbol::new(space, Name::parse(&text[token.range][1..]))
+        });
+        let counterpart = name.clone().map(|name| Symbol::new(Space::Global, name));
+        let entity = OutlineEntity {
+            kind: EntityKind::MachineFunction,
+            mentions: each_once(mentioned.chain(counterpart).collect()),
+            symbol: name.map(|name| Symbol::new(Space::MachineFunction, name)),
+            name_range: tree.name.map_or(TextRange::empty(range.start()), |(_, range)| range),
+            range,
+        };
+        Self { entities: vec![entity] }
     }
 
     fn of_ir(tree: &ll::Tree<'_>) -> Self {
@@ -74,17 +95,21 @@ impl Outline {
                     mentions.push(Symbol::new(Space::Comdat, name.clone()));
                 }
             }
-            mentions.sort_unstable();
-            mentions.dedup();
-            mentions.shrink_to_fit();
             OutlineEntity {
                 kind: entity.kind,
                 symbol,
                 name_range: tree.tokens[entity.name.unwrap_or(entity.tokens.start)].range,
                 range: tree.range(entity.tokens.clone()),
-                mentions,
+                mentions: each_once(mentions),
             }
         };
         Self { entities: tree.entities.iter().map(entity).collect() }
     }
+}
+
+fn each_once(mut symbols: Vec<Symbol>) -> Vec<Symbol> {
+    symbols.sort_unstable();
+    symbols.dedup();
+    symbols.shrink_to_fit();
+    symbols
 }

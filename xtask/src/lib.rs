@@ -1,0 +1,12 @@
+//! The chores behind `cargo xtask`.
+
+pub mod conformance;
+pub mod corpus;
+pub mod oracle;
+pub mod product;
+
+use std::path::Path;
+
+pub fn workspace_root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
