@@ -9,6 +9,7 @@ mod frontiers;
 mod multimap;
 #[cfg(test)]
 mod tests;
+pub mod uniformity;
 
 pub use cfg::Cfg;
 pub use cycles::{Cycle, Cycles};
