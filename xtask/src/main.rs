@@ -17,10 +17,13 @@ enum Task {
         #[arg(long)]
         failures: bool,
     },
+    /// Regenerate the table of intrinsics from LLVM 22
+    Intrinsics,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Conformance { dir, rows, failures } => xtask::conformance::run(&dir, &rows, failures),
+        Task::Intrinsics => xtask::intrinsics::run(),
     }
 }
