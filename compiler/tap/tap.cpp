@@ -104,13 +104,13 @@ public:
     if (!DAG || Doing == Activity::None || From.getNode() == To->getNode())
       return;
     ++Walk;
-    unsigned Depth = Doing == Activity::Combining ? SelectionDAG::MaxRecursionDepth : 1;
+    unsigned Depth = Doing == Activity::Combining ? SelectionDAG::MaxRecursionDepth : 3;
     if (Demand)
-      refresh(Demand->first.getNode(), Depth, true);
-    refresh(From.getNode(), Depth, true);
+      refresh(Demand->first.getNode(), Depth);
+    refresh(From.getNode(), Depth);
     for (unsigned I = 0; I != Count; ++I)
       if (To[I])
-        refresh(To[I].getNode(), Depth, true);
+        refresh(To[I].getNode(), Depth);
 
     Out << (Doing == Activity::Combining ? "Combined" : "Lowered") << " at level " << Level << ':';
     ListSeparator Comma(",");
@@ -193,7 +193,10 @@ private:
       }
       Out << Op->getOperationName(DAG) << ':';
       Op->print_types(Out, DAG);
-      Op->print_details(Out, DAG);
+      if (auto *Target = dyn_cast<BasicBlockSDNode>(Op))
+        Out << '<' << printMBBReference(*Target->getBasicBlock()) << '>';
+      else
+        Op->print_details(Out, DAG);
     }
     if (const DebugLoc &Place = N->getDebugLoc())
       Place.print(Out << ", ");
@@ -201,13 +204,13 @@ private:
   }
 
   /// Prints what the reader lacks below `Top`: every new node, and changed ones down to `Depth`.
-  void refresh(SDNode *Top, unsigned Depth, bool Named) {
+  void refresh(SDNode *Top, unsigned Depth) {
     SmallVector<std::pair<SDNode *, unsigned>> Pending{{Top, Depth}};
     while (!Pending.empty()) {
       auto [N, Left] = Pending.pop_back_val();
       Seen Before = seen(N);
       bool Done = Before.Shape && (!Left || (Before.Walk == Walk && Before.Depth >= Left));
-      if (Done || (isLeaf(N) && !(Named && N == Top)))
+      if (Done || (isLeaf(N) && N != Top))
         continue;
       Nodes[N].Walk = Walk;
       Nodes[N].Depth = Left;
@@ -215,8 +218,8 @@ private:
         define(N);
       // No rule looks far along a chain, and a TokenFactor can have thousands of operands.
       for (SDValue Op : N->op_values())
-        Pending.push_back(
-            {Op.getNode(), Left && Op.getValueType() != MVT::Other ? Left - 1 : 0});
+        Pending.push_back({Op.getNode(), std::min(Left - (Left != 0),
+                                                  Op.getValueType() == MVT::Other ? 1 : Left)});
     }
   }
 } Block;
@@ -373,7 +376,6 @@ struct LlcFlags : WithoutOptFlags {
   cl::opt<bool> NoLibcalls{"disable-simplify-libcalls", cl::desc("Know no library function")};
   cl::opt<bool> Verbose{"asm-verbose", cl::desc("Comment the assembly"), cl::init(true)};
   cl::opt<bool> Encodings{"show-mc-encoding", cl::desc("Show each instruction's encoding")};
-  cl::opt<unsigned> Variant{"output-asm-variant", cl::desc("Assembly syntax variant")};
   Text RemarksFile{"pass-remarks-output", cl::desc("File for remarks")};
   Text RemarksFilter{"pass-remarks-filter", cl::desc("Passes whose remarks go to that file")};
   Text RemarksFormat{"pass-remarks-format", cl::desc("Format of that file"), cl::init("yaml")};
@@ -424,8 +426,6 @@ std::unique_ptr<TargetMachine> createMachine(const LlcFlags &Flags, StringRef Mo
   Options.MCOptions.ShowMCEncoding = Flags.Encodings;
   Options.MCOptions.PreserveAsmComments = true;
   Options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::DefaultDwarfDirectory;
-  if (Flags.Variant.getNumOccurrences())
-    Options.MCOptions.OutputAsmVariant = Flags.Variant;
   return std::unique_ptr<TargetMachine>(Found->createTargetMachine(
       TT, codegen::getCPUStr(), codegen::getFeaturesStr(), Options,
       codegen::getExplicitRelocModel(), codegen::getExplicitCodeModel(), *Level));
