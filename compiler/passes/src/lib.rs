@@ -2,6 +2,7 @@
 
 pub mod dag;
 pub mod regbank;
+pub mod rewrite;
 pub mod sroa;
 pub mod undef_phi;
 pub mod uniformity;

@@ -9,11 +9,14 @@
 //! 4. The [`Properties`].
 //! 5. `divergent` for AMDGPU's sources of divergence, `uniform` for its always-uniform intrinsics.
 
+mod mangling;
+mod signature;
 #[cfg(test)]
 mod tests;
 
 use bitflags::bitflags;
 
+pub use self::signature::{Expected, Fit, Mismatch};
 use crate::analysis::uniformity::Nature;
 
 static TABLE: &str = include_str!("table.tsv");

@@ -67,7 +67,7 @@ pub enum Nature {
 }
 
 /// Something that can be divergent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Subject<B, V> {
     Value(V),
     /// The branch that ends a block.
