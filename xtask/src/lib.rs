@@ -2,6 +2,7 @@
 
 pub mod conformance;
 pub mod corpus;
+pub mod equivalence;
 pub mod intrinsics;
 pub mod oracle;
 pub mod product;
