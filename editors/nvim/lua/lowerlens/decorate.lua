@@ -1,0 +1,62 @@
+--- Highlight groups, and colour for the code in hovers.
+local server = require('lowerlens.server')
+
+local M = {}
+
+local FENCES = { 'llvm', 'llvm-mir', 'llvm-dag', 'amdgpu-asm' }
+local FENCE_REGION = [[syntax region lowerlensFence start=/^\z(```\+\)%s$/ end=/^\z1$/ keepend contains=@lowerlensFence%d]]
+
+local function define_groups()
+  local warm = vim.api.nvim_get_hl(0, { name = 'DiagnosticWarn', link = false })
+  local groups = {
+    LowerlensLinked = { link = 'Visual' },
+    LowerlensInferred = { link = 'CursorLine' },
+    LowerlensStale = { link = 'Comment' },
+    LowerlensProblem = { link = 'DiagnosticWarn' },
+    LowerlensNote = { link = 'DiagnosticInfo' },
+    LowerlensDivergent = { fg = warm.fg, ctermfg = warm.ctermfg, italic = true },
+    ['@lsp.mod.divergent'] = { link = 'LowerlensDivergent' },
+    LowerlensFence = { nocombine = false },
+  }
+  for name, group in pairs(groups) do
+    vim.api.nvim_set_hl(0, name, vim.tbl_extend('force', group, { default = true }))
+  end
+end
+
+--- Neovim colours a hover's code only with a Tree-sitter parser, so lay the syntax files under it.
+---@param buf integer
+local function colour_hover(buf)
+  local win = vim.fn.win_findbuf(buf)[1]
+  local source = win and vim.w[win].lsp_floating_bufnr
+  if not (source and server.client(source)) then
+    return
+  end
+  vim.api.nvim_win_call(win, function()
+    for index, language in ipairs(FENCES) do
+      vim.b.current_syntax = nil
+      vim.cmd(('syntax include @lowerlensFence%d syntax/%s.vim'):format(index, language))
+      vim.cmd(FENCE_REGION:format(language, index))
+    end
+    vim.cmd('syntax sync fromstart')
+    -- Tree-sitter's single colour for a code block would cover the syntax.
+    vim.opt_local.winhighlight:append({ ['@markup.raw.block.markdown'] = 'LowerlensFence' })
+  end)
+end
+
+function M.setup()
+  define_groups()
+  local group = vim.api.nvim_create_augroup('lowerlens.decorate', {})
+  vim.api.nvim_create_autocmd('ColorScheme', { group = group, callback = define_groups })
+  vim.api.nvim_create_autocmd('FileType', {
+    group = group,
+    pattern = 'markdown',
+    callback = function(event)
+      -- Tree-sitter starts after this event, and clears the syntax when it does.
+      vim.schedule(function()
+        colour_hover(event.buf)
+      end)
+    end,
+  })
+end
+
+return M
