@@ -1,0 +1,156 @@
+import { homedir } from "node:os";
+import * as vscode from "vscode";
+import {
+  DidChangeConfigurationNotification,
+  LanguageClient,
+  LSPErrorCodes,
+  ResponseError,
+  ShowMessageNotification,
+  State,
+} from "vscode-languageclient/node";
+import { describe, warn, withPatience } from "./messages";
+import type { Requests } from "./protocol";
+import { findServer, SECTION, serverSettings } from "./settings";
+
+export const SOURCES = ["llvm", "llvm-mir"].flatMap((language) =>
+  ["file", "untitled"].map((scheme) => ({ language, scheme })),
+);
+
+export function isSource(document: vscode.TextDocument): boolean {
+  return vscode.languages.match(SOURCES, document) > 0;
+}
+
+/** Whether a request ended only because its answer is no longer wanted. */
+export function isSuperseded(error: unknown): boolean {
+  const codes: number[] = [LSPErrorCodes.ContentModified, LSPErrorCodes.RequestCancelled];
+  return error instanceof vscode.CancellationError || (error instanceof ResponseError && codes.includes(error.code));
+}
+
+/** The language server's process, kept in step with the settings. */
+export class Server implements vscode.Disposable {
+  readonly log = vscode.window.createOutputChannel("Lowerlens", { log: true });
+  private readonly refresh = new vscode.EventEmitter<void>();
+  /** Every view and the status should be requested again. */
+  readonly onRefresh = this.refresh.event;
+  private program?: string | Error;
+  private client: Promise<LanguageClient | Error>;
+  private readonly subscriptions: vscode.Disposable;
+
+  constructor(private readonly extension: vscode.Uri) {
+    this.client = this.start();
+    this.subscriptions = vscode.Disposable.from(
+      this.log,
+      this.refresh,
+      vscode.workspace.onDidChangeConfiguration(async (change) => {
+        if (change.affectsConfiguration(SECTION)) {
+          await this.reconfigure();
+        }
+      }),
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.reconfigure()),
+    );
+  }
+
+  async request<M extends keyof Requests>(
+    method: M,
+    document: vscode.TextDocument,
+    params: Requests[M][0],
+    token?: vscode.CancellationToken,
+  ): Promise<Requests[M][1]> {
+    const client = await this.client;
+    if (client instanceof Error) {
+      throw client;
+    }
+    const all = { ...params, uri: client.code2ProtocolConverter.asUri(document.uri) };
+    return token ? client.sendRequest(`lowerlens/${method}`, all, token) : client.sendRequest(`lowerlens/${method}`, all);
+  }
+
+  /** Like `request`, for a command that the user waits on and may cancel. */
+  async ask<M extends keyof Requests>(
+    method: M,
+    document: vscode.TextDocument,
+    params: Requests[M][0],
+  ): Promise<Requests[M][1]> {
+    const run = new vscode.CancellationTokenSource();
+    return withPatience(`Lowerlens: finding the ${method}`, this.request(method, document, params, run.token), () => {
+      run.cancel();
+    });
+  }
+
+  restart(): void {
+    this.client = this.stop().then(() => this.start());
+    this.refresh.fire();
+  }
+
+  async stop(): Promise<void> {
+    const client = await this.client;
+    if (client instanceof LanguageClient) {
+      await client.dispose().catch((error: unknown) => {
+        this.log.warn(describe(error));
+      });
+    }
+  }
+
+  dispose(): void {
+    this.subscriptions.dispose();
+  }
+
+  private async start(): Promise<LanguageClient | Error> {
+    const program = (this.program = findServer(this.extension));
+    if (program instanceof Error) {
+      void vscode.window.showErrorMessage(program.message, "Open Settings").then(async (open) => {
+        if (open) {
+          await vscode.commands.executeCommand("workbench.action.openSettings", "lowerlens.server");
+        }
+      });
+      return program;
+    }
+    const client = new LanguageClient(
+      SECTION,
+      "Lowerlens",
+      // Away from the workspace, no relative path can make the server run one of its programs.
+      { command: program, args: ["lsp"], options: { cwd: homedir() } },
+      {
+        documentSelector: SOURCES,
+        outputChannel: this.log,
+        initializationOptions: serverSettings,
+        middleware: { workspace: { configuration: ({ items }) => items.map(serverSettings) } },
+      },
+    );
+    client.registerFeature({
+      fillClientCapabilities: (capabilities) => {
+        capabilities.experimental = { lowerlensViews: true };
+      },
+      initialize: () => undefined,
+      getState: () => ({ kind: "static" }),
+      clear: () => undefined,
+    });
+    client.onNotification("lowerlens/refresh", () => {
+      this.refresh.fire();
+    });
+    try {
+      await client.start();
+    } catch (error) {
+      return new Error(`${program} did not start: ${describe(error)}`);
+    }
+    client.onNotification(ShowMessageNotification.type, ({ message }) => {
+      warn(message);
+    });
+    // The client restarts a server that crashed.
+    client.onDidChangeState(({ newState }) => {
+      if (newState === State.Running) {
+        this.refresh.fire();
+      }
+    });
+    return client;
+  }
+
+  private async reconfigure(): Promise<void> {
+    const client = await this.client;
+    if (describe(findServer(this.extension)) !== describe(this.program)) {
+      this.restart();
+    } else if (client instanceof LanguageClient) {
+      const settings = { [SECTION]: serverSettings() };
+      await client.sendNotification(DidChangeConfigurationNotification.type, { settings });
+    }
+  }
+}

@@ -1,0 +1,95 @@
+import { type EdgeLabel, Graph as Layered, type GraphLabel, layout, type NodeLabel, type Point } from "@dagrejs/dagre";
+import type { Graph, GraphNode } from "../protocol";
+
+/** Layout time grows faster than the graph, and a picture of more nodes cannot be read. */
+export const MOST_NODES = 150;
+const MOST_EDGES = 3 * MOST_NODES;
+const MOST_LINES = 12;
+const MOST_COLUMNS = 48;
+export const PADDING = 8;
+
+export interface Placed {
+  nodes: { node: GraphNode; lines: string[]; x: number; y: number; width: number; height: number }[];
+  edges: { kind: string; label: string; points: Point[]; middle: Point }[];
+  width: number;
+  height: number;
+}
+
+/** The nodes that stand for a source line. A block stands for every line up to the next block. */
+export function nodesAt(graph: Graph, line: number, blocks: boolean): GraphNode[] {
+  const start = (latest: number, node: GraphNode) => (node.line !== null && node.line <= line ? Math.max(latest, node.line) : latest);
+  const wanted = blocks ? graph.nodes.reduce(start, -1) : line;
+  return graph.nodes.filter((node) => node.line === wanted);
+}
+
+/** The graph, or if it is too large, the part that is nearest to `centre`. */
+export function neighbourhood(graph: Graph, centre: GraphNode[]): Graph {
+  if (graph.nodes.length <= MOST_NODES && graph.edges.length <= MOST_EDGES) {
+    return graph;
+  }
+  const neighbours = new Map(graph.nodes.map(({ id }) => [id, [] as GraphNode["id"][]]));
+  for (const { from, to } of graph.edges) {
+    neighbours.get(from)?.push(to);
+    neighbours.get(to)?.push(from);
+  }
+  const seeds = centre.length > 0 ? centre : graph.nodes;
+  const kept = new Set(seeds.slice(0, MOST_NODES).map(({ id }) => id));
+  // A set visits what is added while it is walked, which makes this breadth-first.
+  for (const id of kept) {
+    const next = neighbours.get(id) ?? [];
+    // A constant that the whole block uses would otherwise fill the picture with strangers.
+    const isHub = next.length > MOST_LINES && !seeds.some((seed) => seed.id === id);
+    for (const neighbour of isHub ? [] : next.slice(0, MOST_NODES - kept.size)) {
+      kept.add(neighbour);
+    }
+  }
+  return {
+    title: graph.title,
+    nodes: graph.nodes.filter(({ id }) => kept.has(id)),
+    edges: graph.edges.filter(({ from, to }) => kept.has(from) && kept.has(to)).slice(0, MOST_EDGES),
+  };
+}
+
+function abridge(label: string): string[] {
+  const lines = label.trimEnd().split("\n");
+  const shown = lines.length > MOST_LINES ? [...lines.slice(0, MOST_LINES - 2), "⋮", ...lines.slice(-1)] : lines;
+  return shown.map((line) => (line.length > MOST_COLUMNS ? `${line.slice(0, MOST_COLUMNS - 1)}…` : line));
+}
+
+/** Lays a graph out from top to bottom, for a fixed-width font whose characters fill `cell`. */
+export function place(graph: Graph, cell: { width: number; height: number }): Placed {
+  const layered = new Layered<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
+  const size: GraphLabel = { nodesep: 16, edgesep: 12, ranksep: 32, marginx: 16, marginy: 16 };
+  layered.setGraph(size);
+  // The layout library keys objects by name, so it gets indices instead of names from the file.
+  const names = new Map(graph.nodes.map(({ id }, index) => [id, String(index)]));
+  const nodes = graph.nodes.map((node, index) => {
+    const lines = abridge(node.label);
+    const width = Math.max(...lines.map((line) => line.length)) * cell.width + 2 * PADDING;
+    const box = { width, height: lines.length * cell.height + PADDING, x: 0, y: 0 };
+    layered.setNode(String(index), box);
+    return { node, lines, box };
+  });
+  const edges = graph.edges.flatMap(({ from, to, label, kind }, index) => {
+    const [tail, head] = [names.get(from), names.get(to)];
+    if (tail === undefined || head === undefined) {
+      return [];
+    }
+    const text = abridge(label ?? "").join(" ");
+    const route: EdgeLabel = text === "" ? {} : { width: text.length * cell.width, height: cell.height, labelpos: "c" };
+    layered.setEdge(tail, head, route, String(index));
+    return [{ kind, label: text, route }];
+  });
+  layout(layered);
+  return {
+    nodes: nodes.map(({ node, lines, box }) => ({ node, lines, ...box })),
+    edges: edges.map(({ kind, label, route }) => ({
+      kind,
+      label,
+      points: route.points ?? [],
+      middle: { x: route.x ?? 0, y: route.y ?? 0 },
+    })),
+    width: size.width ?? 0,
+    height: size.height ?? 0,
+  };
+}
