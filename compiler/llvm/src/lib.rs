@@ -1,1 +1,33 @@
-//! The LLVM driver.
+//! Finds an LLVM toolchain, runs it on slices of a module, and reads what it prints.
+//!
+//! Planning ([`Job::plan`], [`Check::plan`]) is pure and needs the document. Running ([`Runner`])
+//! blocks and needs only the plan. No other crate starts a process.
+
+mod code;
+mod complaint;
+mod failure;
+mod job;
+mod memo;
+mod process;
+mod runner;
+mod session;
+mod slice;
+mod stages;
+mod target;
+mod toolchain;
+pub mod verdict;
+
+pub use failure::{Failure, FailureKind};
+pub use job::Job;
+pub use memo::Key;
+pub use process::{Cancel, Limits};
+pub use runner::Runner;
+pub use slice::{Reach, Subject};
+pub use target::{
+    DEFAULT_CPU, DEFAULT_TRIPLE, Flag, Options, Origin, RunCommand, RunLine, Selector, Target,
+    run_lines,
+};
+pub use toolchain::{
+    Build, Candidate, OLDEST_VERSION, Role, Search, Survey, Tool, Toolchain, Version,
+};
+pub use verdict::{Age, Check, Finding, Verdict};

@@ -1,0 +1,289 @@
+//! Child processes, bounded in time, memory and output. Text goes in and out through pipes only.
+
+use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{Failure, FailureKind};
+
+/// How soon a wait notices that it was cancelled.
+pub(crate) const POLL: Duration = Duration::from_millis(5);
+
+/// How many processes may wait for input at once. One hover needs about a dozen.
+const SPARES: usize = 16;
+
+/// Ends a request, and the processes that it started. Clones share one state.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        if self.is_cancelled() {
+            return Err(Failure::new(FailureKind::Cancelled, "the request was cancelled"));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// For one process. Each megabyte of input adds half as much again.
+    pub time: Duration,
+    pub memory_bytes: u64,
+    /// For each of a process's two streams.
+    pub output_bytes: usize,
+    /// For all results together.
+    pub cache_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            time: Duration::from_secs(20),
+            memory_bytes: 8 << 30,
+            output_bytes: 256 << 20,
+            cache_bytes: 128 << 20,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CommandLine {
+    pub program: PathBuf,
+    /// Tells one build of the program from the next.
+    pub identity: u64,
+    pub args: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub stdout: String,
+    pub stderr: String,
+    pub status: ExitStatus,
+}
+
+/// A child that is killed, with its own children, when this is dropped.
+pub(crate) struct Process {
+    child: Child,
+    program: PathBuf,
+    is_reaped: bool,
+}
+
+impl Process {
+    /// On Linux the child dies with the calling thread, which must therefore outlive it.
+    pub fn start(line: &CommandLine, limits: &Limits) -> Result<Self, Failure> {
+        let mut command = Command::new(&line.program);
+        command
+            .args(&line.args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        // Naming the frames of a crash takes seconds, and another program.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        confine(&mut command, limits);
+        // A program cannot start while a linker still has it open.
+        let is_busy = |error: &io::Error| error.kind() == io::ErrorKind::ExecutableFileBusy;
+        let mut started = command.spawn();
+        for _ in 0..100 {
+            if !started.as_ref().is_err_and(is_busy) {
+                break;
+            }
+            thread::sleep(POLL);
+            started = command.spawn();
+        }
+        let program = line.program.clone();
+        match started {
+            Ok(child) => Ok(Self { child, program, is_reaped: false }),
+            Err(error) => Err(Failure::new(
+                FailureKind::NoToolchain,
+                format!("cannot start `{}`: {error}; run `lowerlens doctor`", program.display()),
+            )),
+        }
+    }
+
+    pub fn finish(
+        mut self,
+        input: Arc<str>,
+        limits: &Limits,
+        cancel: &Cancel,
+    ) -> Result<Output, Failure> {
+        let allowed = limits.time.mul_f64(1.0 + input.len() as f64 / f64::from(2 << 20));
+        let deadline = Instant::now() + allowed;
+        let program = self.program.clone();
+        let over = |what: String| {
+            let message = format!(
+                "`{}` {what} and was stopped; try a smaller function or another LLVM",
+                program.display()
+            );
+            Failure::new(FailureKind::Limit, message)
+        };
+        let may_go_on = || match Instant::now() < deadline {
+            true => cancel.check(),
+            false => Err(over(format!("did not finish in {:.0} s", allowed.as_secs_f64().ceil()))),
+        };
+
+        // These threads end when the pipes close, which killing the child brings about.
+        if let Some(mut stdin) = self.child.stdin.take() {
+            // A child that stops reading says why through its status.
+            thread::spawn(move || stdin.write_all(input.as_bytes()));
+        }
+        let (sender, receiver) = mpsc::channel();
+        collect(self.child.stdout.take(), 0, limits.output_bytes, sender.clone());
+        collect(self.child.stderr.take(), 1, limits.output_bytes, sender);
+        let mut streams = [String::new(), String::new()];
+        loop {
+            match receiver.recv_timeout(POLL) {
+                Ok((_, bytes)) if bytes.len() > limits.output_bytes => {
+                    let megabytes = limits.output_bytes.div_ceil(1 << 20);
+                    return Err(over(format!("printed more than {megabytes} MB")));
+                }
+                Ok((stream, bytes)) => {
+                    streams[stream] = String::from_utf8(bytes)
+                        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+                    streams[stream].shrink_to_fit();
+                }
+                Err(RecvTimeoutError::Timeout) => may_go_on()?,
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        let mut pause = Duration::from_micros(50);
+        loop {
+            if let Some(status) = self.status() {
+                let [stdout, stderr] = streams;
+                return Ok(Output { stdout, stderr, status });
+            }
+            may_go_on()?;
+            thread::sleep(pause);
+            pause = POLL.min(pause * 2);
+        }
+    }
+
+    fn status(&mut self) -> Option<ExitStatus> {
+        let status = self.child.try_wait().ok().flatten();
+        self.is_reaped |= status.is_some();
+        status
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.is_reaped {
+            return;
+        }
+        // SAFETY: The child leads its own group and is not reaped, so the number is still its own.
+        #[cfg(unix)]
+        unsafe {
+            libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL);
+        }
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+/// Sends all that `pipe` yields, or one byte more than `limit`.
+fn collect(
+    pipe: Option<impl Read + Send + 'static>,
+    stream: usize,
+    limit: usize,
+    sender: mpsc::Sender<(usize, Vec<u8>)>,
+) {
+    let Some(pipe) = pipe else { return };
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        _ = pipe.take(limit as u64 + 1).read_to_end(&mut bytes);
+        _ = sender.send((stream, bytes));
+    });
+}
+
+#[cfg(unix)]
+fn confine(command: &mut Command, limits: &Limits) {
+    use std::os::unix::process::CommandExt;
+
+    let memory = limits.memory_bytes as libc::rlim_t;
+    #[cfg(target_os = "linux")]
+    let parent = std::process::id() as libc::pid_t;
+    let in_child = move || {
+        let both = |value| libc::rlimit { rlim_cur: value, rlim_max: value };
+        // SAFETY: These calls take plain values, and are safe between `fork` and `exec`.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_DATA, &both(memory));
+            libc::setrlimit(libc::RLIMIT_CORE, &both(0));
+            #[cfg(target_os = "linux")]
+            {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                if libc::getppid() != parent {
+                    libc::_exit(1);
+                }
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: The closure neither allocates nor takes a lock.
+    unsafe { command.process_group(0).pre_exec(in_child) };
+}
+
+#[cfg(not(unix))]
+fn confine(_: &mut Command, _: &Limits) {}
+
+/// A panic elsewhere must not take the driver's tables with it: no update leaves them torn.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Processes that have loaded and wait for their input, one for each recent command line.
+pub(crate) struct Spares {
+    waiting: Arc<Mutex<VecDeque<(CommandLine, Process)>>>,
+    orders: mpsc::Sender<CommandLine>,
+}
+
+impl Spares {
+    pub fn new(limits: Limits) -> Self {
+        let waiting: Arc<Mutex<VecDeque<(CommandLine, Process)>>> = Arc::default();
+        let (orders, inbox) = mpsc::channel();
+        let pool = Arc::clone(&waiting);
+        // A child dies with the thread that started it, so one lasting thread starts them all.
+        thread::spawn(move || {
+            for line in inbox {
+                if lock(&pool).iter().any(|(spare, _)| *spare == line) {
+                    continue;
+                }
+                let Ok(process) = Process::start(&line, &limits) else { continue };
+                let mut pool = lock(&pool);
+                pool.push_front((line, process));
+                pool.truncate(SPARES);
+            }
+        });
+        Self { waiting, orders }
+    }
+
+    pub fn take(&self, line: &CommandLine) -> Option<Process> {
+        let mut waiting = lock(&self.waiting);
+        let position = waiting.iter().position(|(spare, _)| spare == line)?;
+        let (_, mut process) = waiting.remove(position)?;
+        process.status().is_none().then_some(process)
+    }
+
+    pub fn order(&self, line: CommandLine) {
+        _ = self.orders.send(line);
+    }
+}
+
+impl Drop for Spares {
+    fn drop(&mut self) {
+        lock(&self.waiting).clear();
+    }
+}

@@ -1,0 +1,180 @@
+//! Fits a slice to a target that its file did not choose, and adds the attributes to try.
+
+use std::collections::BTreeSet;
+
+use lowerlens_syntax::ll::{self, Statement, TokenKind};
+use lowerlens_syntax::{EntityKind, ItemKind, escape};
+
+use super::{Edits, Slice, after_brackets};
+use crate::{Origin, Target};
+
+/// Far above the numbers that any file uses.
+const EXTRA_GROUP: &str = "#2000000000";
+
+type Notes = BTreeSet<String>;
+
+impl Slice {
+    /// The adapted slice, and a note for each kind of change.
+    pub fn adapted(&self, target: &Target, attrs: &[(String, String)]) -> (Self, Vec<String>) {
+        let mut notes = Notes::new();
+        let replaces_cpu = target.is_retargeted || target.cpu_origin == Origin::Explicit;
+        let moves_to_gpu = target.is_retargeted && target.is_amdgcn();
+        let mut group = attribute_group(attrs);
+        let slice = self.rewritten(|part, edits| {
+            let text = edits.text;
+            let has_work = replaces_cpu && text.contains("target")
+                || moves_to_gpu && (text.contains("alloca") || text.contains("ptx_"))
+                || target.is_amdgcn()
+                    && edits.kind == ItemKind::Metadata
+                    && text.contains("!nvvm.")
+                || !attrs.is_empty() && edits.kind == ItemKind::Function;
+            if !edits.kind.is_ir() || !has_work {
+                return;
+            }
+            let tree = ll::Tree::new(text);
+            for entity in &tree.entities {
+                let range = tree.range(entity.tokens.clone());
+                match entity.kind {
+                    EntityKind::DataLayout if target.is_retargeted => edits.remove(range),
+                    EntityKind::NamedMetadata
+                        if target.is_amdgcn() && text[range].starts_with("!nvvm.annotations") =>
+                    {
+                        edits.remove(range);
+                        notes.insert(
+                            "`!nvvm.annotations` was left out: LLVM turns it into a calling \
+                             convention that AMDGPU rejects."
+                                .into(),
+                        );
+                    }
+                    _ if replaces_cpu => replace_cpu(&tree, entity, target, edits, &mut notes),
+                    _ => {}
+                }
+                if !attrs.is_empty() && self.is_subject_definition(part, &tree, entity) {
+                    add_group(&tree, entity, edits);
+                    edits.insert(range.end(), std::mem::take(&mut group));
+                }
+            }
+            if moves_to_gpu {
+                move_to_gpu(&tree, edits, &mut notes);
+            }
+        });
+        if !attrs.is_empty() {
+            let tried: Vec<_> = attrs.iter().map(|attr| format!("`{}`", attribute(attr))).collect();
+            notes.insert(format!("Compiled with {}.", tried.join(" and ")));
+        }
+        (slice, notes.into_iter().collect())
+    }
+
+    /// Whether `entity` is the `define` of the subject, or of its machine function.
+    pub(super) fn is_subject_definition(
+        &self,
+        part: usize,
+        tree: &ll::Tree<'_>,
+        entity: &ll::Entity,
+    ) -> bool {
+        let name = || entity.name.and_then(|name| tree.name(name));
+        entity.kind == EntityKind::Function
+            && (self.is_subject(part) || self.focus.as_ref().map(|it| &it.name) == name().as_ref())
+    }
+}
+
+fn attribute((key, value): &(String, String)) -> String {
+    let is_keyword = key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    match (escape(key.as_bytes()), escape(value.as_bytes())) {
+        (key, value) if value.is_empty() && is_keyword => key,
+        (key, value) if value.is_empty() => format!("\"{key}\""),
+        (key, value) => format!("\"{key}\"=\"{value}\""),
+    }
+}
+
+fn attribute_group(attrs: &[(String, String)]) -> String {
+    let attrs: Vec<_> = attrs.iter().map(attribute).collect();
+    format!(" attributes {EXTRA_GROUP} = {{ {} }}", attrs.join(" "))
+}
+
+/// Of two values for one attribute, that of the later group wins.
+fn add_group(tree: &ll::Tree<'_>, function: &ll::Entity, edits: &mut Edits<'_>) {
+    let (Some(name), Some(body)) = (function.name, &function.body) else { return };
+    let mut at = after_brackets(tree, name + 1);
+    at += usize::from(tree.spelling(at).ends_with("unnamed_addr"));
+    if tree.is_word(at, "addrspace") {
+        at = after_brackets(tree, at + 1);
+    }
+    let last_group = (at..body.open).rfind(|&token| tree.kind(token) == TokenKind::AttributeGroup);
+    edits.insert(tree.tokens[last_group.unwrap_or(at - 1)].range.end(), format!(" {EXTRA_GROUP}"));
+}
+
+/// `target-cpu` beats `-mcpu`, and `target-features` belongs to the old processor.
+fn replace_cpu(
+    tree: &ll::Tree<'_>,
+    entity: &ll::Entity,
+    target: &Target,
+    edits: &mut Edits<'_>,
+    notes: &mut Notes,
+) {
+    let values = |key: &'static str| {
+        let keys = entity.tokens.clone().filter(move |&token| tree.spelling(token) == key);
+        keys.map(|key| key + 2).filter(|&value| tree.kind(value) == TokenKind::String)
+    };
+    let wanted = format!("\"{}\"", escape(target.cpu.as_deref().unwrap_or_default().as_bytes()));
+    let old = values("\"target-cpu\"").next().map(|value| tree.spelling(value));
+    if old.map_or(!target.is_retargeted, |old| old == wanted) {
+        return;
+    }
+    for value in values("\"target-cpu\"").chain(values("\"tune-cpu\"")) {
+        edits.replace(tree.tokens[value].range, wanted.clone());
+    }
+    for value in values("\"target-features\"") {
+        edits.replace(tree.tokens[value].range, "\"\"");
+    }
+    if let Some(old) = old {
+        notes.insert(format!("`\"target-cpu\"={old}` and its `target-features` were replaced."));
+    }
+}
+
+fn move_to_gpu(tree: &ll::Tree<'_>, edits: &mut Edits<'_>, notes: &mut Notes) {
+    for token in 0..tree.tokens.len() {
+        match tree.spelling(token) {
+            "ptx_kernel" => edits.replace(tree.tokens[token].range, "amdgpu_kernel"),
+            "ptx_device" => edits.remove(tree.tokens[token].range),
+            _ => {}
+        }
+    }
+    let moved = tree.statements.iter().filter(|it| move_alloca(tree, it, edits).is_some()).count();
+    if moved == 0 {
+        return;
+    }
+    notes.insert("Each `alloca` was moved to `addrspace(5)`, as AMDGPU requires.".into());
+    // A lifetime marker must name the `alloca` itself, and the old name is now a cast.
+    for statement in &tree.statements {
+        if statement.tokens.clone().any(|token| tree.spelling(token).starts_with("@llvm.lifetime."))
+        {
+            edits.remove(tree.range(statement.tokens.clone()));
+        }
+    }
+}
+
+/// ```text
+/// %x = alloca i32
+/// %"x.private" = alloca i32, addrspace(5)  %x = addrspacecast ptr addrspace(5) %"x.private" to ptr
+/// ```
+fn move_alloca(tree: &ll::Tree<'_>, statement: &Statement, edits: &mut Edits<'_>) -> Option<()> {
+    let (first, end) = (statement.tokens.start, statement.tokens.end);
+    let is_clause = |token: usize, of: &dyn Fn(usize) -> bool| {
+        tree.kind(token) == TokenKind::Comma && of(token + 1)
+    };
+    let placed =
+        (first..end).any(|token| is_clause(token, &|next| tree.is_word(next, "addrspace")));
+    if tree.kind(first) != TokenKind::Local || !tree.is_word(first + 2, "alloca") || placed {
+        return None;
+    }
+    let is_attachment = |next| tree.kind(next) == TokenKind::MetadataName;
+    let operands_end = (first..end).find(|&token| is_clause(token, &is_attachment)).unwrap_or(end);
+    let old = tree.spelling(first);
+    let new = format!("%\"{}.private\"", old[1..].trim_matches('"'));
+    edits.replace(tree.tokens[first].range, new.clone());
+    edits.insert(tree.tokens[operands_end - 1].range.end(), ", addrspace(5)");
+    let cast = format!(" {old} = addrspacecast ptr addrspace(5) {new} to ptr");
+    edits.insert(tree.tokens[end - 1].range.end(), cast);
+    Some(())
+}

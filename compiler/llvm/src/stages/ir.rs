@@ -1,0 +1,67 @@
+//! Pipelines of `opt`, on the source as written.
+
+use lowerlens_ir::preview::{Preview, Reason, Stage};
+
+use super::{Reading, tagged_code};
+use crate::Failure;
+use crate::code::{Dialect, alloca_links, changes};
+use crate::session::{Pair, Session, joined};
+
+pub(super) fn opt_args(session: &Session<'_>) -> Vec<String> {
+    let mut args = session.target.args();
+    let layout = session.target.run.as_ref().and_then(|run| run.value("data-layout"));
+    args.extend(layout.map(|layout| format!("-data-layout={layout}")));
+    args
+}
+
+pub(super) fn preview(
+    session: &Session<'_>,
+    stage: &Stage,
+    pipeline: &str,
+) -> Result<Preview, Failure> {
+    let args = |pipeline: &str| joined(&opt_args(session), ["-S", &format!("-passes={pipeline}")]);
+    // `print` shows the input in the printer's own spelling, which is what the output compares to.
+    let printing = format!("print,{pipeline}");
+    let opt = session.tools.toolchain.opt()?;
+    let pair = session.pair_with(&opt, &args(pipeline), &args(&printing))?;
+    let before = pair.tagged.as_ref().map(|output| &*output.stderr);
+    of_outputs(session, stage, &pair, before)
+}
+
+/// `before` is the tagged slice as `opt` prints it.
+pub(super) fn of_outputs(
+    session: &Session<'_>,
+    stage: &Stage,
+    pair: &Pair,
+    before: Option<&str>,
+) -> Result<Preview, Failure> {
+    let reading = Reading::new(session, Dialect::Ir, pair)?;
+    let before = before.and_then(|module| tagged_code(session, Dialect::Ir, module));
+    let opt = session.tools.toolchain.opt()?;
+    let (Some(before), Some(after)) = (before, &reading.tagged) else {
+        return Ok(session.preview(stage.clone(), &opt, reading.listing()));
+    };
+    let changes = changes(&before, after);
+    let mut origins = after.origins();
+    alloca_links(&before, after, &changes, &mut origins);
+    let mut preview = session.preview(stage.clone(), &opt, reading.plain().linked(after, &origins));
+    if changes.is_empty()
+        && session.slice.focus.is_some()
+        && is_optnone(&pair.plain.stdout, reading.text)
+    {
+        let text = "`opt` skips this function because it is `optnone`, as all of `clang -O0` is. \
+                    Remove that attribute to see the pass at work.";
+        let allocas = before.instructions.iter().filter(|it| it.opcode == "alloca");
+        let reason =
+            |source| Reason { source, text: text.into(), figure: Vec::new(), blame: Some(0) };
+        preview.reasons.extend(allocas.filter_map(|alloca| alloca.source).map(reason));
+        preview.notes.push(text.into());
+    }
+    Ok(Preview { changes, ..preview })
+}
+
+/// The printer lists a function's attributes on the line above it. `function` lies in `module`.
+fn is_optnone(module: &str, function: &str) -> bool {
+    let above = module[..function.as_ptr().addr() - module.as_ptr().addr()].lines().next_back();
+    above.is_some_and(|line| line.starts_with("; Function Attrs:") && line.contains(" optnone"))
+}

@@ -1,0 +1,67 @@
+//! Which commands make each stage, and how their output becomes a preview.
+
+mod asm;
+mod ir;
+mod machine;
+mod uniformity;
+
+use lowerlens_ir::preview::{Listing, NamedStage, Preview, Stage};
+
+use crate::code::{Code, Dialect, Tags};
+use crate::session::{Pair, Session};
+use crate::{Failure, FailureKind};
+
+pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, Failure> {
+    use NamedStage::*;
+    match stage {
+        Stage::Named(Sroa) => ir::preview(session, stage, "sroa"),
+        Stage::Named(UndefPhi) => ir::preview(session, stage, "amdgpu-rewrite-undef-for-phi"),
+        Stage::Named(Uniformity) => uniformity::preview(session),
+        Stage::Named(Regbank) => machine::regbank(session),
+        Stage::Named(RegbankCombiner) => machine::regbank_combiner(session),
+        Stage::Named(Asm) => asm::preview(session),
+        Stage::Pass(name) => machine::any_pass(session, stage, name),
+        Stage::Named(Cost | Pressure | Run) => Err(Failure::new(
+            FailureKind::Unsupported,
+            format!("LLVM's `{stage}` is not available"),
+        )),
+        Stage::Named(DagBuilt | DagCombined | DagTypes | DagLegal | RegbankRules) => Err(
+            Failure::new(FailureKind::Unsupported, format!("LLVM's `{stage}` is not available")),
+        ),
+    }
+}
+
+/// The subject in a pair of outputs.
+struct Reading<'a> {
+    dialect: Dialect,
+    text: &'a str,
+    tagged: Option<Code<'a>>,
+}
+
+impl<'a> Reading<'a> {
+    fn new(session: &Session<'_>, dialect: Dialect, pair: &'a Pair) -> Result<Self, Failure> {
+        let text = session.subject_of(dialect, &pair.plain.stdout, &pair.plain.stderr)?;
+        let tagged = pair.tagged.as_ref().and_then(|it| tagged_code(session, dialect, &it.stdout));
+        Ok(Self { dialect, text, tagged })
+    }
+
+    fn plain(&self) -> Code<'a> {
+        Code::read(self.dialect, self.text, &Tags::default())
+    }
+
+    fn listing(&self) -> Listing {
+        match &self.tagged {
+            Some(tagged) => self.plain().linked(tagged, &tagged.origins()),
+            None => Listing { text: self.text.to_owned(), links: Vec::new() },
+        }
+    }
+}
+
+fn tagged_code<'a>(session: &Session<'_>, dialect: Dialect, module: &'a str) -> Option<Code<'a>> {
+    let text = session.subject_of(dialect, module, "").ok()?;
+    let mut code = Code::read(dialect, text, &Tags::read(module));
+    if dialect == Dialect::Mir {
+        code.doubt_bank_copies(session.slice.subject_text());
+    }
+    Some(code)
+}

@@ -1,0 +1,297 @@
+//! What to compile for: an explicit choice, else the RUN line, else the file, else a default GPU.
+
+pub(crate) mod flags;
+mod run_line;
+
+use std::fmt;
+
+use lowerlens_syntax::{EntityId, EntityKind, ItemKind, Source, Space};
+
+pub use flags::Flag;
+pub use run_line::{RunCommand, RunLine, run_lines};
+
+use crate::{Failure, Subject};
+
+pub const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
+pub const DEFAULT_CPU: &str = "gfx942";
+
+/// HSA refuses graphics shaders.
+const SHADER_TRIPLE: &str = "amdgcn-amd-amdpal";
+const SHADERS: [&str; 7] = ["ps", "vs", "gs", "hs", "es", "ls", "cs"];
+
+/// The user's choices.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// Either of these replaces the RUN line altogether.
+    pub triple: Option<String>,
+    pub cpu: Option<String>,
+    /// The number of a RUN line, from 1. The default is the first that runs `opt` or `llc`.
+    pub run: Option<usize>,
+    /// Function attributes to try. One with an empty value may be a keyword, such as `noinline`.
+    pub attrs: Vec<(String, String)>,
+    /// `llc`'s level, from 0 to 3.
+    pub opt_level: Option<u8>,
+    /// What `opt` runs before `llc` in the list of passes, such as `default<O2>`.
+    pub pipeline: Option<String>,
+    pub selector: Option<Selector>,
+    /// Leaves out links, changes and the stage's input, so that one process does the job.
+    pub text_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Selector {
+    SelectionDag,
+    GlobalIsel,
+}
+
+/// Who made a choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Explicit,
+    /// With its number.
+    RunLine(usize),
+    File,
+    Default,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// Empty only in [`Target::of_file`], for a file that names none.
+    pub triple: String,
+    pub origin: Origin,
+    /// The processor that the subject is compiled for.
+    pub cpu: Option<String>,
+    pub cpu_origin: Origin,
+    /// As for `-mattr`: the RUN line's, then the subject's own `target-features`.
+    pub features: Option<String>,
+    /// The layout that the file or its RUN line spells out, unless the choice overrides it.
+    pub layout: Option<String>,
+    /// The selected RUN line's command.
+    pub run: Option<RunCommand>,
+    /// Whether the user or the default replaced the file's architecture.
+    pub is_retargeted: bool,
+    /// What `-mcpu` says, which a function's own `target-cpu` beats.
+    pub(crate) mcpu: Option<String>,
+}
+
+impl Target {
+    /// The target of the stages that need one.
+    pub fn choose(
+        source: &dyn Source,
+        subject: Subject,
+        options: &Options,
+    ) -> Result<Self, Failure> {
+        let file = FileTarget::read(source, subject);
+        let is_explicit = options.triple.is_some() || options.cpu.is_some();
+        let run = if is_explicit { None } else { select_run(source, options.run)? };
+        let from_run = |value: Option<String>| Some((value?, Origin::RunLine(run.as_ref()?.0)));
+        let command = run.as_ref().map(|(_, command)| command);
+        let run_cpu = command.and_then(|command| command.value("mcpu")).map(str::to_owned);
+        let wants_gpu = options.cpu.as_ref().is_some_and(|cpu| cpu.starts_with("gfx"));
+        let default = if file.has_shader { SHADER_TRIPLE } else { DEFAULT_TRIPLE };
+        let own = file.triple.clone().filter(|triple| !wants_gpu || is_amdgcn(triple));
+        let (triple, origin) = (options.triple.clone().map(|triple| (triple, Origin::Explicit)))
+            .or_else(|| from_run(run_triple(command?, file.triple.as_deref())))
+            .or(own.map(|triple| (triple, Origin::File)))
+            .unwrap_or((default.to_owned(), Origin::Default));
+        let is_retargeted = matches!(origin, Origin::Explicit | Origin::Default)
+            && file.triple.as_deref().map(architecture) != Some(architecture(&triple));
+
+        // A RUN line that leaves the triple to the host has nothing to say about a GPU.
+        let is_for_host = origin == Origin::Default
+            && !run_cpu.as_ref().is_some_and(|cpu| cpu.starts_with("gfx"));
+        let file_cpu = |cpu: &Option<String>| {
+            let fits =
+                |cpu: &String| !is_retargeted || is_amdgcn(&triple) && cpu.starts_with("gfx");
+            cpu.clone().filter(fits).map(|cpu| (cpu, Origin::File))
+        };
+        let explicit = options.cpu.clone().map(|cpu| (cpu, Origin::Explicit));
+        let runs_llc = !is_for_host && command.is_some_and(|command| !command.is_opt);
+        let mcpu =
+            explicit.clone().or_else(|| from_run(run_cpu.filter(|_| !is_for_host))).or_else(|| {
+                let default = (DEFAULT_CPU.to_owned(), Origin::Default);
+                (is_amdgcn(&triple) && !runs_llc)
+                    .then(|| file_cpu(&file.cpu).or(file_cpu(&file.any_cpu)).unwrap_or(default))
+            });
+        let (cpu, cpu_origin) = explicit.or(file_cpu(&file.cpu)).or(mcpu.clone()).unzip();
+
+        let mut run = run.map(|(_, command)| command);
+        if let Some(command) = run.as_mut().filter(|_| is_for_host) {
+            command.flags.retain(|flag| flag.class() != flags::Class::Target);
+        }
+        let own_features =
+            file.features.filter(|_| cpu == file.cpu || file.cpu.is_none() && !is_retargeted);
+        let features: Vec<_> =
+            run.iter().filter_map(|command| command.list("mattr")).chain(own_features).collect();
+        let run_layout = run.as_ref().and_then(|command| command.value("data-layout"));
+        Ok(Self {
+            layout: run_layout.map(str::to_owned).or(file.layout.filter(|_| !is_retargeted)),
+            features: Some(features.join(",")).filter(|features| !features.is_empty()),
+            cpu_origin: cpu_origin.unwrap_or(origin),
+            mcpu: mcpu.map(|(cpu, _)| cpu),
+            triple,
+            origin,
+            cpu,
+            run,
+            is_retargeted,
+        })
+    }
+
+    /// What `opt` assumes when it is given the file alone: the target of `check` and `sroa`.
+    pub fn of_file(source: &dyn Source) -> Self {
+        let file = FileTarget::read(source, Subject::Module);
+        Self {
+            triple: file.triple.unwrap_or_default(),
+            origin: Origin::File,
+            cpu: None,
+            cpu_origin: Origin::File,
+            features: None,
+            layout: file.layout,
+            run: None,
+            is_retargeted: false,
+            mcpu: None,
+        }
+    }
+
+    pub fn is_amdgcn(&self) -> bool {
+        is_amdgcn(&self.triple)
+    }
+
+    /// The major version of an AMD GPU's instruction set: 9 for `gfx942`, 11 for `gfx1100`.
+    pub fn generation(&self) -> Option<u32> {
+        let cpu = self.cpu.as_deref().unwrap_or_default();
+        let numbered = || {
+            let number = cpu.strip_prefix("gfx")?;
+            let major = number.split_once('-').map(|(major, _)| major);
+            major.or(number.get(..number.len().checked_sub(2)?))?.parse().ok()
+        };
+        self.is_amdgcn().then(|| match cpu {
+            "bonaire" | "hawaii" | "kabini" | "kaveri" | "mullins" => 7,
+            "carrizo" | "fiji" | "iceland" | "polaris10" | "polaris11" | "stoney" | "tonga" => 8,
+            _ => numbered().unwrap_or(if self.triple.contains("amdhsa") { 7 } else { 6 }),
+        })
+    }
+
+    /// The flags that tell `opt` or `llc` about it.
+    pub(crate) fn args(&self) -> Vec<String> {
+        let triple = (self.origin != Origin::File).then(|| format!("-mtriple={}", self.triple));
+        let cpu = self.mcpu.as_ref().map(|cpu| format!("-mcpu={cpu}"));
+        let features = self.run.as_ref().and_then(|command| command.list("mattr"));
+        [triple, cpu, features.map(|list| format!("-mattr={list}"))].into_iter().flatten().collect()
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.triple.is_empty() { "no target" } else { &self.triple })?;
+        self.cpu.iter().try_for_each(|cpu| write!(f, " {cpu}"))
+    }
+}
+
+fn architecture(triple: &str) -> &str {
+    triple.split('-').next().unwrap_or_default()
+}
+
+fn is_amdgcn(triple: &str) -> bool {
+    architecture(triple) == "amdgcn" || architecture(triple).starts_with("amdgpu")
+}
+
+fn select_run(
+    source: &dyn Source,
+    number: Option<usize>,
+) -> Result<Option<(usize, RunCommand)>, Failure> {
+    let all = run_lines(source);
+    let mut usable = all.iter().filter_map(|run| Some((run.number, run.command.clone()?)));
+    let Some(number) = number else { return Ok(usable.next()) };
+    usable.find(|run| run.0 == number).map(Some).ok_or_else(|| {
+        Failure::inapplicable(match (1..=all.len()).contains(&number) {
+            true => format!("RUN line {number} runs neither `opt` nor `llc`; choose another"),
+            false => format!("there is no RUN line {number}; the file has {}", all.len()),
+        })
+    })
+}
+
+/// `-march` replaces the architecture of whichever triple applies.
+fn run_triple(command: &RunCommand, own: Option<&str>) -> Option<String> {
+    let triple = command.value("mtriple").filter(|triple| !triple.is_empty());
+    let Some(march) = command.value("march") else { return triple.map(str::to_owned) };
+    let rest = triple.or(own).map_or("", |triple| &triple[architecture(triple).len()..]);
+    let march = match march {
+        "x86-64" => "x86_64",
+        "x86" => "i386",
+        other => other,
+    };
+    Some(format!("{march}{rest}"))
+}
+
+/// What the file says about its target.
+#[derive(Default)]
+struct FileTarget {
+    triple: Option<String>,
+    layout: Option<String>,
+    /// Of the subject.
+    cpu: Option<String>,
+    features: Option<String>,
+    any_cpu: Option<String>,
+    has_shader: bool,
+}
+
+impl FileTarget {
+    fn read(source: &dyn Source, subject: Subject) -> Self {
+        let mut file = Self::default();
+        let globals = source.items().filter(|&item| source.kind(item) == ItemKind::Globals);
+        // Most items hold nothing of interest, and their outlines need not exist yet.
+        let telling = globals.filter(|&item| source.text(item).contains("target"));
+        for (id, entity) in telling.flat_map(|item| source.entities(item)) {
+            let text = source.entity_text(id);
+            let quoted = || text.split('"').nth(1).filter(|it| !it.is_empty()).map(str::to_owned);
+            match entity.kind {
+                EntityKind::Triple => file.triple = quoted(),
+                EntityKind::DataLayout => file.layout = quoted(),
+                EntityKind::Attributes if file.any_cpu.is_none() => {
+                    file.any_cpu = attribute(text, "target-cpu").map(str::to_owned);
+                }
+                _ => {}
+            }
+        }
+        let first_line = |item| source.text(item).lines().next().unwrap_or_default();
+        let functions = || source.items().filter(|&item| source.kind(item) == ItemKind::Function);
+        let is_shader =
+            |word: &str| word.strip_prefix("amdgpu_").is_some_and(|it| SHADERS.contains(&it));
+        let declares_shader = |item| first_line(item).split_whitespace().any(is_shader);
+        match subject.ir_function(source) {
+            Some(function) => {
+                let own = |key| function_attribute(source, function, key).map(str::to_owned);
+                (file.cpu, file.features) = (own("target-cpu"), own("target-features"));
+                file.has_shader = declares_shader(function.item);
+            }
+            None => file.has_shader = functions().any(declares_shader),
+        }
+        if file.any_cpu.is_none() && subject == Subject::Module {
+            let inline = functions().find_map(|item| attribute(first_line(item), "target-cpu"));
+            file.any_cpu = inline.map(str::to_owned);
+        }
+        file
+    }
+}
+
+/// The value of a string attribute on a function's first line, or in a group that it names there.
+pub(crate) fn function_attribute<'a>(
+    source: &'a dyn Source,
+    function: EntityId,
+    key: &str,
+) -> Option<&'a str> {
+    let header = crate::slice::header(source.entity_text(function));
+    let tree = lowerlens_syntax::ll::Tree::new(header);
+    let symbols = (0..tree.tokens.len()).rev().filter_map(|token| tree.symbol(token));
+    let groups =
+        symbols.filter(|it| it.space == Space::Attributes).filter_map(|it| source.find(&it));
+    groups.map(|id| source.entity_text(id)).chain([header]).find_map(|text| attribute(text, key))
+}
+
+/// The value in `"key"="value"`.
+fn attribute<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let (_, rest) = text.rsplit_once(&format!("\"{key}\""))?;
+    let value = rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix('"')?;
+    value.split('"').next().filter(|value| !value.is_empty())
+}

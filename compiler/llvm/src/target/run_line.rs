@@ -1,0 +1,138 @@
+//! Reads lit's `RUN:` lines as data. Nothing that they name is ever started.
+
+use lowerlens_syntax::{Source, lines};
+
+use super::flags::{Class, Flag};
+use crate::Role;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RunLine {
+    /// Its place among the module's RUN lines, from 1.
+    pub number: usize,
+    /// Where it starts, counted from the module's first line.
+    pub line: u32,
+    /// The whole command, with continuation lines joined.
+    pub text: String,
+    /// Its first `opt` or `llc`.
+    pub command: Option<RunCommand>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RunCommand {
+    pub is_opt: bool,
+    /// The flags that are allowed, without those for input and output.
+    pub flags: Vec<Flag>,
+    /// The words that are not allowed.
+    pub dropped: Vec<String>,
+    /// Whether it runs under `not`.
+    pub expects_failure: bool,
+    /// Whether it has `2>&1`.
+    pub merges_streams: bool,
+}
+
+pub fn run_lines(source: &dyn Source) -> Vec<RunLine> {
+    let finder = memchr::memmem::Finder::new("RUN:");
+    let has_any = |&item: &_| finder.find(source.text(item).as_bytes()).is_some();
+    let Some(last) = source.items().rfind(has_any) else { return Vec::new() };
+    let texts = source.items().take_while(|&item| item <= last).map(|item| source.text(item));
+    let mut found: Vec<RunLine> = Vec::new();
+    let mut continues = false;
+    for (line, text) in (0..).zip(texts.flat_map(lines)) {
+        let Some((before, command)) = text.split_once("RUN:") else { continue };
+        let before = before.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if before.is_empty() || !before.chars().all(|c| ";#/ ".contains(c)) {
+            continue;
+        }
+        if !continues {
+            found.push(RunLine {
+                number: found.len() + 1,
+                line,
+                text: String::new(),
+                command: None,
+            });
+        }
+        continues = command.trim_end().ends_with('\\');
+        if let Some(run) = found.last_mut() {
+            let command = command.trim().trim_end_matches('\\').trim_end();
+            run.text = format!("{} {command}", run.text).trim_start().to_owned();
+        }
+    }
+    for run in &mut found {
+        run.command = commands(&run.text).find_map(RunCommand::parse);
+    }
+    found
+}
+
+/// Splits at the shell's `|`, `&&` and `;`, outside quotes.
+fn commands(text: &str) -> impl Iterator<Item = &str> {
+    let (mut quote, mut previous) = (None, ' ');
+    text.split(move |c: char| {
+        let before = std::mem::replace(&mut previous, c);
+        match (quote, c) {
+            (None, '"' | '\'') => quote = Some(c),
+            (Some(open), _) if open == c => quote = None,
+            _ => {}
+        }
+        quote.is_none() && (matches!(c, '|' | ';') || c == '&' && before != '>')
+    })
+}
+
+impl RunCommand {
+    fn parse(text: &str) -> Option<Self> {
+        let words = shlex::split(text)?;
+        let start = words.iter().position(|word| !matches!(&**word, "not" | "--crash"))?;
+        let is_opt = match words[start].trim_start_matches('%') {
+            "opt" => true,
+            "llc" => false,
+            _ => return None,
+        };
+        let mut command = Self { is_opt, expects_failure: start > 0, ..Self::default() };
+        let mut words = words[start + 1..].iter().peekable();
+        while let Some(word) = words.next() {
+            let redirection = word.trim_start_matches(['1', '2']);
+            if redirection.starts_with(['<', '>']) {
+                command.merges_streams |= word == "2>&1";
+                words.next_if(|_| redirection.chars().all(|c| matches!(c, '<' | '>')));
+            } else if word.starts_with('-') && word != "-" {
+                let spelled = word.trim_start_matches('-');
+                let (name, value) = spelled
+                    .split_once('=')
+                    .map_or((spelled, None), |(name, value)| (name, Some(value.to_owned())));
+                let mut flag = Flag { name: name.to_owned(), value };
+                if let Some(value) =
+                    words.next_if(|next| !next.starts_with("2>") && flag.may_take(next))
+                {
+                    flag.value = Some(value.clone());
+                }
+                match flag.class() {
+                    Class::Plumbing => {}
+                    Class::Refused => command.dropped.push(flag.to_string()),
+                    _ => command.flags.push(flag),
+                }
+            } else if word != "-" && !word.starts_with('%') {
+                command.dropped.push(word.clone());
+            }
+        }
+        Some(command)
+    }
+
+    pub fn role(&self) -> Role {
+        if self.is_opt { Role::Opt } else { Role::Llc }
+    }
+
+    /// The value of the last flag called `name`.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.flags.iter().rfind(|flag| flag.name == name)?.value.as_deref()
+    }
+
+    /// The values of all flags called `name`, which LLVM joins into one list.
+    pub(crate) fn list(&self, name: &str) -> Option<String> {
+        let named = self.flags.iter().filter(|flag| flag.name == name);
+        let values: Vec<_> = named.filter_map(|flag| flag.value.as_deref()).collect();
+        (!values.is_empty()).then(|| values.join(","))
+    }
+
+    pub(crate) fn args(&self, class: Class) -> impl Iterator<Item = String> {
+        self.flags.iter().filter(move |flag| flag.class() == class).map(Flag::to_string)
+    }
+}
