@@ -1,12 +1,12 @@
 ; Each lane adds a 128-bit step to its own counter.
-; Hover over %pair, %sum and %mark to see what LLVM makes of them.
+; Hover over %pair, %mark and %sum to see what LLVM makes of them.
 target triple = "amdgcn-amd-amdhsa"
 
 %Pair = type { i32, i32 }
 
 define amdgpu_kernel void @advance(ptr addrspace(1) %counters, ptr addrspace(1) %marks, i128 %step, i32 %mode) #0 {
 entry:
-  ; SROA splits this struct and keeps its fields in registers.
+  ; SROA turns this struct into two values. Without it, llc uses scratch.
   %pair = alloca %Pair, align 4, addrspace(5)
   %lane = call i32 @llvm.amdgcn.workitem.id.x()
   %mirror = xor i32 %lane, 63
@@ -14,24 +14,22 @@ entry:
   store i32 %lane, ptr addrspace(5) %pair
   store i32 %mirror, ptr addrspace(5) %second
 
-  ; The GPU has no 128-bit add, so type legalization expands it.
-  %index = zext i32 %lane to i64
-  %slot = getelementptr i128, ptr addrspace(1) %counters, i64 %index
-  %count = load i128, ptr addrspace(1) %slot
-  %sum = add i128 %count, %step
-  store i128 %sum, ptr addrspace(1) %slot
-
   ; A uniform condition must become a lane mask to pick divergent values.
   %forward = icmp eq i32 %mode, 0
   %a = load i32, ptr addrspace(5) %pair
   %b = load i32, ptr addrspace(5) %second
   %mark = select i1 %forward, i32 %a, i32 %b
-  %wanted = icmp ult i32 %mode, 2
-  br i1 %wanted, label %record, label %done
-
-record:
-  %out = getelementptr i32, ptr addrspace(1) %marks, i64 %index
+  %out = getelementptr i32, ptr addrspace(1) %marks, i32 %lane
   store i32 %mark, ptr addrspace(1) %out
+  %wanted = icmp ult i32 %mode, 2
+  br i1 %wanted, label %update, label %done
+
+update:
+  ; The GPU has no 128-bit add, so type legalization expands it.
+  %slot = getelementptr i128, ptr addrspace(1) %counters, i32 %lane
+  %count = load i128, ptr addrspace(1) %slot
+  %sum = add i128 %count, %step
+  store i128 %sum, ptr addrspace(1) %slot
   br label %done
 
 done:

@@ -8,7 +8,6 @@ import { eventually, shows, textOf, Workbench } from "./workbench";
 const code = new Workbench();
 const marker = path.join(code.folder, "written");
 const ADD = kernelLine("%sum = add");
-const SELECT = kernelLine("%mark = select");
 
 const source = () => code.column(0).locator(".view-lines");
 const view = () => code.column(1).locator(".view-lines");
@@ -91,17 +90,17 @@ test("a click on a node of the control-flow graph or the DAG reaches its line", 
   await code.goTo(ADD);
   await code.command("Lowerlens: Show Graph");
   await code.pick(/Graph/, "cfg");
-  await code.graph.locator(".node").filter({ has: code.graph.locator("text", { hasText: /^%?record/ }) }).click();
-  await shows(code.statusBar, new RegExp(`Ln ${String(kernelLine("record:"))},`));
+  await code.graph.locator(".node").filter({ has: code.graph.locator("text", { hasText: /^%?update/ }) }).click();
+  await shows(code.statusBar, new RegExp(`Ln ${String(kernelLine("update:"))},`));
 
   await code.open("kernel.ll");
-  await code.goTo(ADD);
+  await code.goTo(kernelLine("%count = load"));
   await code.command("Lowerlens: Show Graph");
   await code.pick(/Graph/, "dag-legal");
   await code.graph.locator(".node.current").first().waitFor();
   await code.graph.getByRole("button", { name: "Fit" }).click();
-  await code.graph.locator(".node", { hasText: "select" }).first().click();
-  await shows(code.statusBar, new RegExp(`Ln ${String(SELECT)},`));
+  await code.graph.locator(".node", { hasText: "uaddo_carry" }).first().click();
+  await shows(code.statusBar, new RegExp(`Ln ${String(ADD)},`));
 });
 
 test("a pass of a line's history opens as a diff", async () => {

@@ -34,8 +34,8 @@ const CASES: [string, string, Record<string, string>][] = [
   ],
   [
     "llvm-mir",
-    "--- |\n  define void @f() {\n...\n---\nname: f\nbody: |\n  bb.0:\n    %8:vcc(s1) = COPY killed $sgpr0",
-    { define: "keyword", name: "entity.name.tag", "bb.0": "entity", ":vcc": "string", s1: "support", COPY: "keyword", killed: "storage" },
+    "--- |\n  define void @f() {\n...\n---\nname: f\nbody: |\n  bb.0:\n    %8:vcc(s1) = G_OR killed $sgpr0",
+    { define: "keyword", name: "entity.name.tag", "bb.0": "entity", ":vcc": "string", s1: "support", G_OR: "keyword", killed: "storage" },
   ],
   ["llvm-dag", "  t5: i64,ch = add t3:1, Constant:i8<8>", { t5: "variable", "t3:1": "variable", ch: "support", add: "keyword" }],
   [

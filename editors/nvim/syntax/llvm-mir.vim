@@ -7,7 +7,7 @@ syntax include @llvmMirIr syntax/llvm.vim
 syntax case match
 syntax sync fromstart
 
-syntax match llvmMirOpcode /\<\%([A-Z][A-Z0-9]\w*\|t2\=[A-Z]\w\+\)\>/
+syntax match llvmMirOpcode /\<\%([A-Z][A-Z0-9_]\w*\|t2\=[A-Z]\w\+\)\>/
 syntax match llvmMirFlag /\<\%(implicit-def\|implicit\|def\|dead\|killed\|undef\|internal\|early-clobber\|renamable\|debug-use\|debug-location\|frame-setup\|frame-destroy\)\>/
 syntax match llvmMirType /\<\%([spif]\d\+\|bf16\)\>/
 syntax match llvmMirNumber /-\=\<\%(0x[KLMHR]\=\x\+\|\d\+\%(\.\d\+\%(e[-+]\=\d\+\)\=\)\=\)\>/

@@ -23,7 +23,7 @@ end
 tests['plugin: the syntax files colour each language'] = function(editor)
   local cases = {
     { 'llvm', '  %a = tail call i32 @"f;g"() ; why', { call = 'Opcode', i32 = 'Type', [';g'] = 'Global', why = 'Comment' } },
-    { 'llvm-mir', '    %8:vcc(s1) = COPY killed $sgpr0', { vcc = 'MirBank', COPY = 'MirOpcode', sgpr0 = 'MirPhysical' } },
+    { 'llvm-mir', '    %8:vcc(s1) = G_OR killed $sgpr0', { vcc = 'MirBank', G_OR = 'MirOpcode', sgpr0 = 'MirPhysical' } },
     { 'llvm-dag', '  t5: i64,ch = add t3, Constant:i64<8>', { t5 = 'DagNode', ch = 'DagType', add = 'DagOpcode' } },
     { 'amdgpu-asm', '\tv_add_u32 v[2:3], s12, 0x3ff', { v_add = 'Opcode', ['2:3'] = 'Vector', s12 = 'Scalar' } },
   }
