@@ -55,7 +55,7 @@ impl Access {
     /// The access of a value of type `memory`, `offset` bytes further on.
     pub fn part(&self, offset: u32, memory: Vt) -> Self {
         let offset = self.offset.wrapping_add(offset.into());
-        Self { bits: memory.bits(), offset, extension: None, ..self.clone() }
+        Self { bits: memory.bits().next_multiple_of(8), offset, extension: None, ..self.clone() }
     }
 
     /// Reads the text between a memory node's angle brackets. Metadata is dropped: LLVM prints it

@@ -32,7 +32,7 @@ pub enum Op {
     #[strum(serialize = "FrameIndex")] FrameIndex,
     #[strum(serialize = "GlobalAddress")] GlobalAddress,
     Undef, Poison,
-    #[strum(disabled)] Cond(Cond),
+    #[strum(disabled)] CondCode(Cond),
 
     // Integer arithmetic
     Add, Sub, Mul, Sdiv, Udiv, Srem, Urem, Sdivrem, Udivrem, Ptradd,
@@ -93,13 +93,13 @@ pub enum Op {
 impl Op {
     pub fn named(name: &str) -> Self {
         name.parse()
-            .or_else(|_| name.parse().map(Self::Cond))
+            .or_else(|_| name.parse().map(Self::CondCode))
             .unwrap_or_else(|_| Self::Other(Name::new(name)))
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Cond(cond) => cond.into(),
+            Self::CondCode(cond) => cond.into(),
             Self::Other(name) => name.as_str(),
             known => known.into(),
         }
