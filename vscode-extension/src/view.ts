@@ -53,8 +53,9 @@ export class View extends Live<ViewResult> {
       this.certain,
       this.inferred,
       this.dimmed,
+      // VS Code drops a change that is announced while it is still opening the document.
       vscode.window.onDidChangeVisibleTextEditors(() => {
-        this.decorate();
+        this.draw(false);
       }),
       vscode.workspace.onDidChangeTextDocument(({ document }) => {
         if (document === this.editor?.document) {

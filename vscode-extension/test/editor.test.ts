@@ -99,7 +99,7 @@ test("a click on a node of the control-flow graph or the DAG reaches its line", 
   await code.pick(/Graph/, "dag-legal");
   await code.graph.locator(".node.current").first().waitFor();
   await code.graph.getByRole("button", { name: "Fit" }).click();
-  await code.graph.locator(".node", { hasText: "uaddo_carry" }).first().click();
+  await code.graph.locator(".node", { hasText: "adde" }).first().click();
   await shows(code.statusBar, new RegExp(`Ln ${String(ADD)},`));
 });
 

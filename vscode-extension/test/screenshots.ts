@@ -33,9 +33,11 @@ async function photographNeovim(code: Workbench, shade: string): Promise<void> {
   const shoot = (what: string) => screen.screenshot({ path: path.join(output, `nvim-${what}-${shade}.png`) });
   await code.command("View: Close All Editors");
   await code.command("Terminal: Create New Terminal in Editor Area");
-  await shows(screen, /VGPR|Ln |%/);
+  await shows(screen, /\S/);
+  await code.page.keyboard.type("exec sh ../nvim.sh\n");
+  await shows(screen, /LLVM \d/);
   await code.page.keyboard.type(`${String(line)}G^zz:Lowerlens asm\n`);
-  await shows(screen, /s_\w+ [^]*LLVM \d/);
+  await shows(screen, /│\s+[sv]_\w+ /);
   await shoot("view");
   await code.page.keyboard.type("K");
   await shows(screen, /╰/);
@@ -44,23 +46,23 @@ async function photographNeovim(code: Workbench, shade: string): Promise<void> {
 
 async function photograph(shade: string, theme: string): Promise<void> {
   const code = new Workbench();
-  const setup = code.write(
+  code.write(
     "../init.lua",
     `vim.opt.runtimepath:prepend(${JSON.stringify(path.join(REPOSITORY, "editors/nvim"))})
 vim.o.background, vim.o.termguicolors, vim.o.winborder = '${shade}', true, 'rounded'
 vim.o.number, vim.o.wrap, vim.o.swapfile = true, false, false
 vim.o.statusline = " %f%=%{v:lua.require'lowerlens'.status()} "`,
   );
+  code.write("../nvim.sh", `PATH='${process.env.PATH ?? ""}' exec nvim --clean -u ../init.lua '${name}'`);
   copyFileSync(file, path.join(code.folder, name));
   code.configure({
     "breadcrumbs.enabled": false,
     "editor.fontSize": 13,
     "security.workspace.trust.enabled": false,
-    "terminal.integrated.defaultProfile.linux": "nvim",
+    "terminal.integrated.enableKittyKeyboardProtocol": false,
     "terminal.integrated.fontSize": 13,
     "terminal.integrated.gpuAcceleration": "off",
     "terminal.integrated.minimumContrastRatio": 1,
-    "terminal.integrated.profiles.linux": { nvim: { path: "nvim", args: ["--clean", "-u", setup, name] } },
     "workbench.activityBar.location": "hidden",
     "workbench.colorTheme": theme,
   });
@@ -68,6 +70,9 @@ vim.o.statusline = " %f%=%{v:lua.require'lowerlens'.status()} "`,
     await code.start({ width: 1400, height: 860 }, 1.5);
     await photographCode(code, shade);
     await photographNeovim(code, shade);
+  } catch (error) {
+    await code.page.screenshot({ path: path.join(output, "failure.png") });
+    throw error;
   } finally {
     await code.stop();
   }

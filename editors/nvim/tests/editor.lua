@@ -21,7 +21,7 @@ function Editor.start()
   local editor = setmetatable({ folder = folder }, Editor)
   editor.channel = vim.fn.jobstart(command, { rpc = true, cwd = folder })
   editor:run(function()
-    vim.o.columns, vim.o.lines, vim.o.cmdheight = 220, 60, 4
+    vim.o.columns, vim.o.lines, vim.o.cmdheight = 260, 60, 4
     vim.g.notified = ''
     vim.notify = function(message)
       vim.g.notified = vim.g.notified .. message .. '\n'

@@ -11,7 +11,7 @@ end
 
 tests['hover: add i128 shows its two i64 halves, and the new ones after an edit'] = function(editor)
   editor:open('kernel.ll')
-  editor:hover('%sum = add i128', 'v_addc_co_u32.*i64[%w,]* = u?add.*i64[%w,]* = u?add')
+  editor:hover('%sum = add i128', 'v_addc_co_u32.*i64,glue = addc.*i64,glue = adde')
   editor:type(':%s/add i128/xor i128/<CR>')
   editor:hover('%sum = xor i128', 'v_xor_b32.*i64 = xor.*i64 = xor')
 end

@@ -14,6 +14,7 @@ local function define_groups()
     LowerlensStale = { link = 'Comment' },
     LowerlensProblem = { link = 'DiagnosticWarn' },
     LowerlensNote = { link = 'DiagnosticInfo' },
+    LowerlensLens = { link = 'DiagnosticHint' },
     LowerlensDivergent = { fg = warm.fg, ctermfg = warm.ctermfg, italic = true },
     ['@lsp.mod.divergent'] = { link = 'LowerlensDivergent' },
     LowerlensFence = { nocombine = false },
@@ -43,8 +44,13 @@ local function colour_hover(buf)
   end)
 end
 
-function M.setup()
+---@param source integer A buffer to which the server has attached.
+function M.attach(source)
   define_groups()
+  -- The usual colour of a lens is too faint for figures that are meant to be read.
+  vim.api.nvim_buf_call(source, function()
+    vim.opt_local.winhighlight:append({ LspCodeLens = 'LowerlensLens' })
+  end)
   local group = vim.api.nvim_create_augroup('lowerlens.decorate', {})
   vim.api.nvim_create_autocmd('ColorScheme', { group = group, callback = define_groups })
   vim.api.nvim_create_autocmd('FileType', {

@@ -35,7 +35,7 @@ end
 --- Sets up a buffer to which the server has attached.
 ---@param buf integer
 function M.attach(buf)
-  decorate.setup()
+  decorate.attach(buf)
   if vim.lsp.codelens.enable and vim.g.lowerlens_lens ~= false then
     vim.lsp.codelens.enable(true, { bufnr = buf })
   end

@@ -5,6 +5,7 @@ local M = {}
 
 local TEXT = api.nvim_create_namespace('lowerlens.text')
 local LINKS = api.nvim_create_namespace('lowerlens.links')
+local SHORTEST_TITLE = 20
 
 --- Breaks a message into comment lines that fit a window.
 ---@param message string
@@ -73,24 +74,28 @@ local function literal(text)
   return (text:gsub('%c+', ' '):gsub('%%', '%%%%'))
 end
 
---- Names the stage and its state above the view, and its engine and target below.
+--- The state, the stage, and its engine and target. A long function name gives way to the rest.
 ---@param view lowerlens.View
-function M.bars(view)
+---@param width integer
+---@return string
+local function winbar(view, width)
   local result = view.result
-  local title = result and result.title or view.request.stage
-  if view.pinned then
-    title = title .. ' (pinned)'
+  if result and view.problem then
+    return '%#LowerlensProblem# stale: ' .. literal(view.problem) .. '%<'
   end
-  local bar = ' ' .. literal(title)
-  if view.problem and result then
-    bar = '%#LowerlensProblem# stale: ' .. literal(view.problem) .. '%*'
-  elseif view.busy then
-    bar = '%#LowerlensProblem# running…%*' .. bar
+  local state = (view.busy and ' running…' or '') .. (view.pinned and ' pinned' or '')
+  local title, provenance = result and result.title or view.request.stage, result and result.provenance or ''
+  local room = math.max(SHORTEST_TITLE, width - vim.fn.strdisplaywidth(state .. provenance) - 4)
+  if vim.fn.strchars(title) > room then
+    title = vim.fn.strcharpart(title, 0, room - 1) .. '…'
   end
+  return ('%%#LowerlensProblem#%s%%* %s  %%=%s%%<'):format(state, literal(title), literal(provenance))
+end
+
+---@param view lowerlens.View
+function M.bar(view)
   for _, win in ipairs(vim.fn.win_findbuf(view.buf)) do
-    -- `%<` at the end cuts a long name rather than the state before it.
-    vim.wo[win][0].winbar = bar .. '%<'
-    vim.wo[win][0].statusline = ' ' .. literal(result and result.provenance or 'lowerlens') .. '%<%= %l/%L '
+    vim.wo[win][0].winbar = winbar(view, api.nvim_win_get_width(win))
   end
 end
 

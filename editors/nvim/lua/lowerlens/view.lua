@@ -100,7 +100,7 @@ end
 function View:settle(problem)
   self.busy, self.problem = false, problem
   self.header = render.text(self)
-  render.bars(self)
+  render.bar(self)
 end
 
 --- Asks for the function at the cursor or, where there is none, for what is already shown.
@@ -136,7 +136,7 @@ end
 function View:refresh(delay)
   self.abort()
   self.busy = true
-  render.bars(self)
+  render.bar(self)
   local waiting = true
   self.abort = function()
     waiting = false
@@ -214,7 +214,8 @@ function View:listen()
     })
   end
   on({ 'CursorMoved', 'CursorMovedI' }, self.source, View.source_cursor_moved)
-  on({ 'TextChanged', 'TextChangedI', 'TextChangedP', 'BufUnload' }, self.source, function()
+  -- Writing changes |b:changedtick| too, and a server that has died answers nothing.
+  on({ 'TextChanged', 'TextChangedI', 'TextChangedP', 'BufWritePost', 'BufUnload', 'LspDetach' }, self.source, function()
     self:refresh(TYPING_MS)
   end)
   on('CursorMoved', self.buf, View.link_from_view)
