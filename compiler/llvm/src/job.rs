@@ -53,10 +53,7 @@ impl Job {
         use NamedStage::*;
         let target = match stage {
             Stage::Named(Sroa) if options.run.is_none() => Target::of_file(source),
-            Stage::Named(Run) => {
-                let options = Options { run: options.run, ..Options::default() };
-                Target::choose(source, subject, &options)?
-            }
+            Stage::Named(Run) => Target::of_run(source, subject, options.run)?,
             _ => Target::choose(source, subject, options)?,
         };
         check_applies(&stage, source.language(), &target)?;

@@ -5,9 +5,11 @@
 
 mod code;
 mod complaint;
+mod cost;
 mod failure;
 mod job;
 mod memo;
+mod passes;
 mod process;
 mod runner;
 mod session;
@@ -17,6 +19,8 @@ mod target;
 mod toolchain;
 pub mod verdict;
 
+pub use cost::{Cost, Costs, Limit, Limiter, SpillingLoop};
+pub use passes::{Passes, PassesJob, Step};
 pub use failure::{Failure, FailureKind};
 pub use job::Job;
 pub use memo::Key;

@@ -56,7 +56,7 @@ impl Default for Limits {
             time: Duration::from_secs(20),
             memory_bytes: 8 << 30,
             output_bytes: 256 << 20,
-            cache_bytes: 128 << 20,
+            cache_bytes: 150 << 20,
         }
     }
 }

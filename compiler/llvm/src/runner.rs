@@ -7,7 +7,7 @@ use lowerlens_ir::preview::{Link, Listing, Preview};
 use crate::memo::{Memo, Outcome};
 use crate::process::{Output, Process, Spares, lock};
 use crate::session::Session;
-use crate::{Cancel, Failure, Job, Key, Limits, Tool, Toolchain, stages};
+use crate::{Cancel, Failure, Job, Key, Limits, Passes, Tool, Toolchain, stages};
 
 /// Every method that takes a [`Cancel`] blocks. One runner serves any number of threads.
 pub struct Runner {
@@ -17,16 +17,18 @@ pub struct Runner {
     /// Stages share processes: `asm` and `cost` read the same output.
     outputs: Memo<Output>,
     previews: Memo<Preview>,
+    pub(crate) pipelines: Memo<Passes>,
 }
 
 impl Runner {
     pub fn new(toolchain: Toolchain, limits: Limits) -> Self {
-        let share = limits.cache_bytes / 2;
+        let share = limits.cache_bytes / 3;
         Self {
             toolchain: Mutex::new(Arc::new(toolchain)),
             limits,
             spares: None,
             outputs: Memo::new(share, |output| output.stdout.len() + output.stderr.len()),
+            pipelines: Memo::new(share, Passes::weight),
             previews: Memo::new(share, |preview| {
                 weight(&preview.output) + preview.input.as_ref().map_or(0, weight)
             }),

@@ -89,7 +89,7 @@ impl Code<'_> {
 }
 
 /// The positions of a long common subsequence.
-fn common(left: &[u64], right: &[u64]) -> Vec<(usize, usize)> {
+pub(crate) fn common(left: &[u64], right: &[u64]) -> Vec<(usize, usize)> {
     if left == right {
         return (0..left.len()).map(|index| (index, index)).collect();
     }

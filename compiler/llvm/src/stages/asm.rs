@@ -1,11 +1,14 @@
 //! What `llc` makes of the subject in the end.
 
+use std::sync::Arc;
+
 use lowerlens_ir::preview::{NamedStage, Preview};
 use lowerlens_syntax::Language;
 
 use super::Reading;
 use super::machine::Progress;
 use crate::code::Dialect;
+use crate::process::Output;
 use crate::session::{Session, joined, removals, strings};
 use crate::{Failure, FailureKind, Origin, Version};
 
@@ -13,7 +16,7 @@ use crate::{Failure, FailureKind, Origin, Version};
 const OTHER_GPUS: [&str; 4] = ["gfx950", "gfx1201", "gfx1100", "gfx1250"];
 
 /// The flags that take the slice from where it stands through the rest of `llc`.
-pub(super) fn compile_args(session: &Session<'_>) -> Vec<String> {
+pub(crate) fn compile_args(session: &Session<'_>) -> Vec<String> {
     let mut args = session.llc_args();
     let run = session.target.run.as_ref().filter(|run| !run.is_opt);
     let start = ["start-before", "start-after"]
@@ -45,23 +48,24 @@ fn resume(session: &Session<'_>) -> Vec<String> {
     }
 }
 
-pub(super) fn asm_args(session: &Session<'_>) -> Vec<String> {
+pub(crate) fn asm_args(session: &Session<'_>) -> Vec<String> {
     // Only these remarks count the spills of a shader.
     joined(&compile_args(session), ["-pass-remarks-analysis=kernel-resource-usage"])
 }
 
-pub(super) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
+/// The preview, and all that `llc` printed for the slice.
+pub(crate) fn compile(session: &Session<'_>) -> Result<(Arc<Output>, Preview), Failure> {
     let pair = session
         .pair(session.llc(), &asm_args(session))
         .map_err(|it| with_likely_cause(session, it))?;
     let listing = Reading::new(session, Dialect::Asm, &pair)?.listing();
     let mut preview = session.preview(NamedStage::Asm.into(), session.llc(), listing);
     preview.notes.extend(notes(session, &pair.plain.stderr));
-    Ok(preview)
+    Ok((pair.plain, preview))
 }
 
 /// What the reader of the assembly or of its figures must know.
-pub(super) fn notes(session: &Session<'_>, stderr: &str) -> Vec<String> {
+fn notes(session: &Session<'_>, stderr: &str) -> Vec<String> {
     let dropped = removals(stderr).map(|(name, why)| format!("`llc` dropped `@{name}`: {why}."));
     let own = &session.llc().build.version;
     let producer = Version::of_producer(&session.slice.text).filter(|it| it.major != own.major);
@@ -75,7 +79,7 @@ pub(super) fn notes(session: &Session<'_>, stderr: &str) -> Vec<String> {
 }
 
 /// A kernel that names no GPU may have been written for another than the default.
-pub(super) fn with_likely_cause(session: &Session<'_>, mut failure: Failure) -> Failure {
+fn with_likely_cause(session: &Session<'_>, mut failure: Failure) -> Failure {
     if !failure.is_abort() || session.target.cpu_origin != Origin::Default {
         return failure;
     }

@@ -7,7 +7,7 @@ use crate::Failure;
 use crate::code::{Dialect, alloca_links, changes};
 use crate::session::{Pair, Session, joined};
 
-pub(super) fn opt_args(session: &Session<'_>) -> Vec<String> {
+pub(crate) fn opt_args(session: &Session<'_>) -> Vec<String> {
     let mut args = session.target.args();
     let layout = session.target.run.as_ref().and_then(|run| run.value("data-layout"));
     args.extend(layout.map(|layout| format!("-data-layout={layout}")));

@@ -1,8 +1,10 @@
 //! Which commands make each stage, and how their output becomes a preview.
 
-mod asm;
-mod ir;
+pub(crate) mod asm;
+pub(crate) mod ir;
 mod machine;
+mod pressure;
+mod run;
 mod uniformity;
 
 use lowerlens_ir::preview::{Listing, NamedStage, Preview, Stage};
@@ -19,12 +21,12 @@ pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, F
         Stage::Named(Uniformity) => uniformity::preview(session),
         Stage::Named(Regbank) => machine::regbank(session),
         Stage::Named(RegbankCombiner) => machine::regbank_combiner(session),
-        Stage::Named(Asm) => asm::preview(session),
+        Stage::Named(Asm) => asm::compile(session).map(|(_, preview)| preview),
+        Stage::Pass(name) if name.contains('@') => crate::passes::step_preview(session, name),
         Stage::Pass(name) => machine::any_pass(session, stage, name),
-        Stage::Named(Cost | Pressure | Run) => Err(Failure::new(
-            FailureKind::Unsupported,
-            format!("LLVM's `{stage}` is not available"),
-        )),
+        Stage::Named(Cost) => crate::cost::preview(session),
+        Stage::Named(Pressure) => pressure::preview(session),
+        Stage::Named(Run) => run::preview(session, &session.target.run.clone().unwrap_or_default()),
         Stage::Named(DagBuilt | DagCombined | DagTypes | DagLegal | RegbankRules) => Err(
             Failure::new(FailureKind::Unsupported, format!("LLVM's `{stage}` is not available")),
         ),

@@ -17,7 +17,6 @@ pub const DEFAULT_CPU: &str = "gfx942";
 
 /// HSA refuses graphics shaders.
 const SHADER_TRIPLE: &str = "amdgcn-amd-amdpal";
-const SHADERS: [&str; 7] = ["ps", "vs", "gs", "hs", "es", "ls", "cs"];
 
 /// The user's choices.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +32,8 @@ pub struct Options {
     pub opt_level: Option<u8>,
     /// What `opt` runs before `llc` in the list of passes, such as `default<O2>`.
     pub pipeline: Option<String>,
+    /// How much LDS the launch adds to a kernel that has dynamic LDS, for its occupancy.
+    pub dynamic_lds_bytes: Option<u32>,
     pub selector: Option<Selector>,
     /// Leaves out links, changes and the stage's input, so that one process does the job.
     pub text_only: bool,
@@ -159,16 +160,17 @@ impl Target {
 
     /// The major version of an AMD GPU's instruction set: 9 for `gfx942`, 11 for `gfx1100`.
     pub fn generation(&self) -> Option<u32> {
-        let cpu = self.cpu.as_deref().unwrap_or_default();
-        let numbered = || {
-            let number = cpu.strip_prefix("gfx")?;
-            let major = number.split_once('-').map(|(major, _)| major);
-            major.or(number.get(..number.len().checked_sub(2)?))?.parse().ok()
-        };
-        self.is_amdgcn().then(|| match cpu {
-            "bonaire" | "hawaii" | "kabini" | "kaveri" | "mullins" => 7,
-            "carrizo" | "fiji" | "iceland" | "polaris10" | "polaris11" | "stoney" | "tonga" => 8,
-            _ => numbered().unwrap_or(if self.triple.contains("amdhsa") { 7 } else { 6 }),
+        self.is_amdgcn().then(|| generation(self.cpu.as_deref().unwrap_or_default(), &self.triple))
+    }
+
+    /// What the selected RUN line runs on, which is the host if neither it nor the file says.
+    pub(crate) fn of_run(source: &dyn Source, subject: Subject, run: Option<usize>) -> Result<Self, Failure> {
+        let target = Self::choose(source, subject, &Options { run, ..Options::default() })?;
+        let run = select_run(source, run)?.map(|(_, command)| command);
+        Ok(match (target.origin, target.cpu_origin) {
+            (Origin::Default, _) => Self { run, ..Self::of_file(source) },
+            (_, Origin::Default) => Self { cpu: None, mcpu: None, ..target },
+            _ => target,
         })
     }
 
@@ -186,6 +188,28 @@ impl fmt::Display for Target {
         f.write_str(if self.triple.is_empty() { "no target" } else { &self.triple })?;
         self.cpu.iter().try_for_each(|cpu| write!(f, " {cpu}"))
     }
+}
+
+pub(crate) fn generation(cpu: &str, triple: &str) -> u32 {
+    let numbered = || {
+        let number = cpu.strip_prefix("gfx")?;
+        let major = number.split_once('-').map(|(major, _)| major);
+        major.or(number.get(..number.len().checked_sub(2)?))?.parse().ok()
+    };
+    match cpu {
+        "bonaire" | "hawaii" | "kabini" | "kaveri" | "mullins" => 7,
+        "carrizo" | "fiji" | "iceland" | "polaris10" | "polaris11" | "stoney" | "tonga" => 8,
+        _ => numbered().unwrap_or(if triple.contains("amdhsa") { 7 } else { 6 }),
+    }
+}
+
+fn convention(function: &str) -> Option<&str> {
+    function.split('@').next()?.split_whitespace().find_map(|word| word.strip_prefix("amdgpu_"))
+}
+
+/// Whether a function is a shader for one of the stages of the graphics pipeline.
+pub(crate) fn is_graphics(function: &str) -> bool {
+    matches!(convention(function), Some("ps" | "vs" | "gs" | "hs" | "es" | "ls"))
 }
 
 fn architecture(triple: &str) -> &str {
@@ -256,9 +280,7 @@ impl FileTarget {
         }
         let first_line = |item| source.text(item).lines().next().unwrap_or_default();
         let functions = || source.items().filter(|&item| source.kind(item) == ItemKind::Function);
-        let is_shader =
-            |word: &str| word.strip_prefix("amdgpu_").is_some_and(|it| SHADERS.contains(&it));
-        let declares_shader = |item| first_line(item).split_whitespace().any(is_shader);
+        let declares_shader = |item| is_graphics(first_line(item)) || convention(first_line(item)) == Some("cs");
         match subject.ir_function(source) {
             Some(function) => {
                 let own = |key| function_attribute(source, function, key).map(str::to_owned);
