@@ -20,10 +20,10 @@ mod toolchain;
 pub mod verdict;
 
 pub use cost::{Cost, Costs, Limit, Limiter, SpillingLoop};
-pub use passes::{Passes, PassesJob, Step};
 pub use failure::{Failure, FailureKind};
 pub use job::Job;
 pub use memo::Key;
+pub use passes::{Passes, PassesJob, Step};
 pub use process::{Cancel, Limits};
 pub use runner::Runner;
 pub use slice::{Reach, Subject};

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::code::{Code, Dialect, Tags, changes, common, hash_of};
 use crate::job::{Plan, check_pipeline, passes_need};
 use crate::runner::weight;
-use crate::session::{Session, both, joined};
+use crate::session::{Session, both, joined, with_locations};
 use crate::slice::Slice;
 use crate::stages::{asm, ir::opt_args};
 use crate::{Cancel, Failure, Key, Options, Role, Runner, Subject, Target, complaint};
@@ -41,7 +41,11 @@ pub struct Step {
 
 impl PassesJob {
     /// `options.pipeline` is what `opt` runs first. Without one, the source goes straight to `llc`.
-    pub fn plan(source: &dyn Source, function: Subject, options: &Options) -> Result<Self, Failure> {
+    pub fn plan(
+        source: &dyn Source,
+        function: Subject,
+        options: &Options,
+    ) -> Result<Self, Failure> {
         let target = Target::choose(source, function, options)?;
         let slice = Slice::cut(source, function, passes_need(&target, options))?;
         Ok(Self(Plan::new(slice, target, options, "passes")))
@@ -68,7 +72,9 @@ impl Runner {
 impl Passes {
     /// The steps that changed what came from a source line.
     pub fn history(&self, line: u32) -> impl Iterator<Item = &Step> {
-        self.steps.iter().filter(move |step| step.changes.binary_search_by_key(&line, |it| it.source).is_ok())
+        self.steps
+            .iter()
+            .filter(move |step| step.changes.binary_search_by_key(&line, |it| it.source).is_ok())
     }
 
     pub(crate) fn weight(&self) -> usize {
@@ -84,8 +90,10 @@ pub(crate) fn step_preview(session: &Session<'_>, name: &str) -> Result<Preview,
             "no step `{name}` changed this function; `lowerlens passes` lists those that did"
         )));
     };
-    let tool = if step.tool == Role::Opt { session.tools.toolchain.opt()? } else { session.llc().clone() };
-    let preview = session.preview(Stage::Pass(name.into()), &tool, Arc::unwrap_or_clone(step.after));
+    let tool =
+        if step.tool == Role::Opt { session.tools.toolchain.opt()? } else { session.llc().clone() };
+    let preview =
+        session.preview(Stage::Pass(name.into()), &tool, Arc::unwrap_or_clone(step.after));
     let input = Some(Arc::unwrap_or_clone(step.before));
     Ok(Preview { input, changes: step.changes, notes: passes.notes, ..preview })
 }
@@ -94,11 +102,13 @@ fn passes(session: &Session<'_>) -> Result<Passes, Failure> {
     let Some(focus) = &session.slice.focus else {
         return Err(Failure::inapplicable("passes are listed for one function; name it"));
     };
-    let pipeline = session.options.pipeline.as_deref().filter(|_| session.slice.language == Language::Ir);
+    let pipeline =
+        session.options.pipeline.as_deref().filter(|_| session.slice.language == Language::Ir);
     pipeline.map_or(Ok(()), check_pipeline)?;
     let trace = |input| Trace::record(session, &focus.name, pipeline, input);
     let first_tool = if pipeline.is_some() { Role::Opt } else { Role::Llc };
-    let tagged = || (!session.options.text_only).then(|| trace(session.tagged(first_tool)).ok()).flatten();
+    let tagged =
+        || (!session.options.text_only).then(|| trace(session.tagged(first_tool)).ok()).flatten();
     let (plain, tagged) = both(|| trace(&session.slice.text), tagged);
     let (plain, tagged) = (plain?, tagged.map(|trace| trace.states).unwrap_or_default());
 
@@ -114,8 +124,10 @@ fn passes(session: &Session<'_>) -> Result<Passes, Failure> {
         }
         codes.push(code);
     }
-    let names = |states: &[State]| states.iter().map(|state| hash_of([&state.name])).collect::<Vec<_>>();
-    let partners: FxHashMap<_, _> = common(&names(&plain.states), &names(&tagged)).into_iter().collect();
+    let names =
+        |states: &[State]| states.iter().map(|state| hash_of([&state.name])).collect::<Vec<_>>();
+    let partners: FxHashMap<_, _> =
+        common(&names(&plain.states), &names(&tagged)).into_iter().collect();
 
     let mut steps = Vec::new();
     let mut counts: FxHashMap<&str, u32> = FxHashMap::default();
@@ -124,11 +136,13 @@ fn passes(session: &Session<'_>) -> Result<Passes, Failure> {
         let earlier = previous.as_ref().map_or(0, |it| it.1);
         let partner = partners.get(&index).copied().unwrap_or(earlier);
         let after = Arc::new(match codes.get(partner) {
-            Some(code) => Code::read(state.dialect, &state.text, &Tags::default()).linked(code, &code.origins()),
+            Some(code) => Code::read(state.dialect, &state.text, &Tags::default())
+                .linked(code, &code.origins()),
             None => Listing { text: state.text.clone(), links: Vec::new() },
         });
         let Some((before, _)) = previous.replace((Arc::clone(&after), partner)) else { continue };
-        let mut changes = codes.get(partner).map(|code| changes(&codes[earlier], code)).unwrap_or_default();
+        let mut changes =
+            codes.get(partner).map(|code| changes(&codes[earlier], code)).unwrap_or_default();
         if state.dialect == Dialect::Asm {
             // A line may have lost its tags and still have code.
             changes.retain(|change| change.fate == Fate::Rewritten);
@@ -137,7 +151,12 @@ fn passes(session: &Session<'_>) -> Result<Passes, Failure> {
         let (name, title) = (format!("{}@{count}", state.name), state.title.clone());
         steps.push(Step { name, title, tool: state.tool, before, after, changes });
     }
-    let notes = session.notes.iter().cloned().chain(plain.stop.map(|failure| format!("{failure}."))).collect();
+    let notes = session
+        .notes
+        .iter()
+        .cloned()
+        .chain(plain.stop.map(|failure| format!("{failure}.")))
+        .collect();
     Ok(Passes { engine: session.llc().engine(), target: session.target.to_string(), steps, notes })
 }
 
@@ -168,41 +187,73 @@ struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    fn record(session: &Session<'_>, function: &'a Name, pipeline: Option<&str>, input: &Arc<str>) -> Result<Self, Failure> {
+    fn record(
+        session: &Session<'_>,
+        function: &'a Name,
+        pipeline: Option<&str>,
+        input: &Arc<str>,
+    ) -> Result<Self, Failure> {
+        let is_plain = Arc::ptr_eq(input, &session.slice.text);
         let mut trace = Self { function, states: Vec::new(), stop: None };
         let name = unescape(function.as_text().unwrap_or_default());
         let only = format!("-filter-print-funcs={}", String::from_utf8_lossy(&name));
         let (llc, mut input) = (session.llc(), Arc::clone(input));
         let dumping = joined(&asm::compile_args(session), [&only, "-filetype=null"]);
         if session.slice.language == Language::Mir {
-            let printing = ["-run-pass=dead-mi-elimination", "-print-before=dead-mi-elimination", &only];
-            trace.read(Role::Llc, &session.tools.exec(llc, &joined(&session.llc_args(), printing), &input)?.stderr);
+            let printing =
+                ["-run-pass=dead-mi-elimination", "-print-before=dead-mi-elimination", &only];
+            trace.read(
+                Role::Llc,
+                &session.tools.exec(llc, &joined(&session.llc_args(), printing), &input)?.stderr,
+            );
         } else {
             let opt = session.tools.toolchain.opt()?;
             let printing = joined(&opt_args(session), ["-S"]);
-            trace.push("", "", Role::Opt, Dialect::Ir, &session.run(&opt, &printing, &input)?.stdout);
+            trace.push(
+                "",
+                "",
+                Role::Opt,
+                Dialect::Ir,
+                &session.run(&opt, &printing, &input)?.stdout,
+            );
             if let Some(pipeline) = pipeline {
-                let passes = format!("-passes={pipeline}");
-                let args = joined(&printing, [&passes, &only, "-print-changed=quiet", "-print-module-scope"]);
-                let output = session.run(&opt, &args, &input)?;
-                trace.read(Role::Opt, &output.stderr);
-                input = output.stdout.as_str().into();
+                let optimizing = joined(&printing, [&format!("-passes={pipeline}")]);
+                let logging =
+                    joined(&optimizing, [&only, "-print-changed=quiet", "-print-module-scope"]);
+                trace.read(Role::Opt, &session.run(&opt, &logging, &input)?.stderr);
+                // The filter applies to the result too, so that takes a run of its own.
+                input = session.run(&opt, &optimizing, &input)?.stdout.as_str().into();
             }
             // `-print-changed` passes over `llc`'s IR passes. And a region pass prints only its
             // region, so the next pass has to show what the structurizer did.
-            let flags = ["-print-after-all", "-print-module-scope", "-print-before=amdgpu-annotate-uniform", "-stop-after=stack-protector"];
-            trace.read(Role::Llc, &session.tools.exec(llc, &joined(&dumping, flags), &input)?.stderr);
+            let flags = [
+                "-print-after-all",
+                "-print-module-scope",
+                "-print-before=amdgpu-annotate-uniform",
+                "-stop-after=stack-protector",
+            ];
+            let log = &session.tools.exec(llc, &joined(&dumping, flags), &input)?.stderr;
+            trace.read(Role::Llc, &log[..log.find("\n# *** IR Dump").unwrap_or(log.len())]);
         }
-        let output = session.tools.exec(llc, &joined(&dumping, ["-print-changed=quiet"]), &input)?;
+        let output =
+            session.tools.exec(llc, &joined(&dumping, ["-print-changed=quiet"]), &input)?;
         trace.read(Role::Llc, &output.stderr);
-        let args = joined(&asm::asm_args(session), ["-use-unknown-locations=Enable"]);
-        let is_plain = !input.contains(crate::slice::TAG_FILE);
-        let output = session.tools.exec(llc, &args[..args.len() - usize::from(is_plain)], &input)?;
-        trace.stop = complaint::failure(llc, &output);
-        match trace.stop.take() {
+        let args = asm::asm_args(session);
+        let output = session.tools.exec(
+            llc,
+            &if is_plain { args } else { with_locations(&args) },
+            &input,
+        )?;
+        match complaint::failure(llc, &output) {
             Some(failure) if !failure.is_abort() => return Err(failure),
             Some(failure) => trace.stop = Some(failure),
-            None => trace.push("asm-printer", "Assembly Printer", Role::Llc, Dialect::Asm, &output.stdout),
+            None => trace.push(
+                "asm-printer",
+                "Assembly Printer",
+                Role::Llc,
+                Dialect::Asm,
+                &output.stdout,
+            ),
         }
         Ok(trace)
     }
@@ -214,12 +265,22 @@ impl<'a> Trace<'a> {
             if let Some(banner) = banner.strip_prefix("After ") {
                 // `Early CSE (early-cse)`, `Greedy Register Allocator (greedy) on f`, `SROAPass on f`
                 last = match (tool, banner.rsplit_once(" (")) {
-                    (Role::Llc, Some((title, rest))) => (rest.split(')').next().unwrap_or(rest), title),
-                    _ => banner.split_once(" on ").map_or((banner, banner), |(name, _)| (name, name)),
+                    (Role::Llc, Some((title, rest))) => {
+                        (rest.split(')').next().unwrap_or(rest), title)
+                    }
+                    _ => {
+                        banner.split_once(" on ").map_or((banner, banner), |(name, _)| (name, name))
+                    }
                 };
             }
             let is_machine = body.trim_start_matches([':', '\n']).starts_with("# Machine code");
-            self.push(last.0, last.1, tool, if is_machine { Dialect::Mir } else { Dialect::Ir }, body);
+            self.push(
+                last.0,
+                last.1,
+                tool,
+                if is_machine { Dialect::Mir } else { Dialect::Ir },
+                body,
+            );
         }
     }
 
@@ -233,13 +294,25 @@ impl<'a> Trace<'a> {
         let fingerprint = fingerprint(&text);
         let tags = || if dialect == Dialect::Ir { Tags::read(printed) } else { Tags::default() };
         match self.states.last_mut() {
-            Some(last) if last.fingerprint == fingerprint && last.lacks_tags() && text.contains(" !dbg ") => {
+            Some(last)
+                if last.fingerprint == fingerprint
+                    && last.lacks_tags()
+                    && text.contains(" !dbg ") =>
+            {
                 (last.text, last.tags) = (text, tags());
             }
             Some(last) if last.fingerprint == fingerprint => {}
             _ => {
                 let (name, title) = (name.to_owned(), title.to_owned());
-                self.states.push(State { name, title, tool, dialect, text, tags: tags(), fingerprint });
+                self.states.push(State {
+                    name,
+                    title,
+                    tool,
+                    dialect,
+                    text,
+                    tags: tags(),
+                    fingerprint,
+                });
             }
         }
     }
@@ -249,15 +322,21 @@ impl<'a> Trace<'a> {
 fn machine_dump(dump: &str) -> String {
     let lines = dump.lines().skip_while(|line| !line.starts_with("# Machine code"));
     let lines = lines.take_while(|line| !line.starts_with("# End machine code")).map(|line| {
-        let is_index = |it: &str| it.trim_end_matches('B').bytes().all(|byte| byte.is_ascii_digit());
+        let is_index =
+            |it: &str| it.trim_end_matches('B').bytes().all(|byte| byte.is_ascii_digit());
         line.split_once('\t').filter(|(index, _)| is_index(index)).map_or(line, |(_, code)| code)
     });
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
 fn fingerprint(text: &str) -> u64 {
-    let is_number = |word: &&str| word.starts_with(['!', '#']) && word[1..].bytes().all(|it| it.is_ascii_digit());
+    let is_number = |word: &&str| {
+        word.starts_with(['!', '#']) && word[1..].bytes().all(|it| it.is_ascii_digit())
+    };
     // The order of a block's predecessors, in the comment on its label, means nothing.
     let code = text.lines().filter_map(|line| line.split("; pred").next());
-    hash_of(code.flat_map(|line| line.split([' ', ',', '(', ')'])).filter(|it| !it.is_empty() && !is_number(it)))
+    hash_of(
+        code.flat_map(|line| line.split([' ', ',', '(', ')']))
+            .filter(|it| !it.is_empty() && !is_number(it)),
+    )
 }

@@ -236,7 +236,7 @@ impl<'a> Session<'a> {
 }
 
 /// Without this, code that has no location inherits the line before it.
-fn with_locations(args: &[String]) -> Vec<String> {
+pub(crate) fn with_locations(args: &[String]) -> Vec<String> {
     joined(args, ["-use-unknown-locations=Enable"])
 }
 

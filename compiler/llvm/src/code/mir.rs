@@ -86,7 +86,9 @@ fn instruction<'a>(
     let results = tokens.iter().position(|it| it.kind == TokenKind::Equals).map_or(0, |at| at + 1);
     let opcode = tokens[results..].iter().find(|it| !INSTRUCTION_FLAGS.contains(&spelling(it)))?;
     let opcode = Some(spelling(opcode)).filter(|_| opcode.kind == TokenKind::Word)?;
-    if matches!(opcode, "successors" | "liveins") || opcode.starts_with("DBG_") {
+    if matches!(opcode, "successors" | "liveins" | "Live-in" | "Live-out" | "SGPR")
+        || opcode.starts_with("DBG_")
+    {
         return None;
     }
     let mut in_debug_clause = false;
@@ -96,7 +98,9 @@ fn instruction<'a>(
         !in_debug_clause
             && !matches!(token.kind, TokenKind::Comma | TokenKind::Metadata | TokenKind::Comment)
     });
-    let shape = hash_of(telling.map(spelling));
+    // Analyses set and clear these flags all the time, without changing what the code does.
+    let shape =
+        hash_of(telling.map(spelling).filter(|it| !matches!(*it, "killed" | "dead" | "renamable")));
     let location = line.split_once("debug-location ").map(|(_, node)| node);
     let source = location.and_then(|node| spelled_tag(node).or_else(|| tags.source(node)));
     Some(Instruction { lines: number..number + 1, opcode, source, shape, meaning: shape })

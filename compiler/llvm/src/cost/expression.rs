@@ -16,12 +16,18 @@ pub(super) struct Symbols<'a> {
 impl<'a> Symbols<'a> {
     pub fn read(assembly: &'a str, generation: u32) -> Self {
         let sets = assembly.lines().filter_map(|line| line.strip_prefix("\t.set "));
-        let mut open: Vec<_> = sets.filter_map(|set| operand(set).1.strip_prefix(", ").map(|value| (operand(set).0, value))).collect();
+        let mut open: Vec<_> = sets
+            .filter_map(|set| {
+                operand(set).1.strip_prefix(", ").map(|value| (operand(set).0, value))
+            })
+            .collect();
         let mut symbols = Self { values: FxHashMap::default(), generation };
         // Callees come first and module-wide maxima last, so this takes two or three rounds.
         loop {
             let before = open.len();
-            open.retain(|(name, value)| symbols.evaluate(value).map(|it| symbols.values.insert(name, it)).is_none());
+            open.retain(|(name, value)| {
+                symbols.evaluate(value).map(|it| symbols.values.insert(name, it)).is_none()
+            });
             if open.len() == before {
                 return symbols;
             }
@@ -71,7 +77,8 @@ impl<'a> Symbols<'a> {
             },
             ("occupancy", &[most, granule, total, _, start, sgprs, vgprs]) => {
                 let by_vgprs = waves_by_vgprs(vgprs as u32, granule as u32, total as u32);
-                most.min(start).min(by_vgprs.min(waves_by_sgprs(sgprs as u32, self.generation)).into())
+                most.min(start)
+                    .min(by_vgprs.min(waves_by_sgprs(sgprs as u32, self.generation)).into())
             }
             _ => return None,
         })

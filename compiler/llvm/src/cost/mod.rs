@@ -89,7 +89,9 @@ fn costs(session: &Session<'_>) -> Result<Costs, Failure> {
         counted = start;
         let loops = spilling_loops(text, line, &assembly.output.links);
         let cost = reader.cost(name.clone(), text, loops).ok_or_else(|| {
-            Failure::inapplicable(format!("`llc` gives no resource figures for `@{name}`; see `asm`"))
+            Failure::inapplicable(format!(
+                "`llc` gives no resource figures for `@{name}`; see `asm`"
+            ))
         });
         functions.push(cost?);
     }
@@ -108,7 +110,8 @@ impl Reader<'_> {
     fn cost(&self, function: Name, text: &str, spilling_loops: Vec<SpillingLoop>) -> Option<Cost> {
         let figures = &text[text.rfind("-- End function")?..];
         let figure = |key: &str| {
-            let value = figures.lines().find_map(|line| line.strip_prefix("; ")?.strip_prefix(key))?;
+            let value =
+                figures.lines().find_map(|line| line.strip_prefix("; ")?.strip_prefix(key))?;
             u32::try_from(self.symbols.evaluate(value.trim_start_matches([':', '=', ' ']))?).ok()
         };
         let id = self.source.find(&Symbol::new(Space::Global, function.clone()));
@@ -148,7 +151,8 @@ impl Reader<'_> {
     fn limit(&self, function: EntityId, cost: &Cost, lds_bytes: u32) -> Limit {
         let attribute = |key| function_attribute(self.source, function, key);
         let numbers = |key| {
-            let mut numbers = attribute(key).unwrap_or_default().split(',').map(|it| it.trim().parse().ok());
+            let mut numbers =
+                attribute(key).unwrap_or_default().split(',').map(|it| it.trim().parse().ok());
             (numbers.next().flatten(), numbers.next().flatten())
         };
         let target = self.session.target;
@@ -159,12 +163,15 @@ impl Reader<'_> {
         let is_wave32 = generation >= 10 && !has("+wavefrontsize64");
         let is_graphics = crate::target::is_graphics(self.source.entity_text(function));
         let group_sizes = match numbers("amdgpu-flat-work-group-size") {
-            (Some(least), Some(most)) if (1..=most).contains(&least) && most <= 1024 => (least, most),
+            (Some(least), Some(most)) if (1..=most).contains(&least) && most <= 1024 => {
+                (least, most)
+            }
             _ if is_graphics => (1, if is_wave32 { 32 } else { 64 }),
             _ => (1, 1024),
         };
         let waves = numbers("amdgpu-waves-per-eu");
-        let demand = Demand { vgprs: cost.total_vgprs, sgprs: cost.sgprs, lds_bytes, group_sizes, waves };
+        let demand =
+            Demand { vgprs: cost.total_vgprs, sgprs: cost.sgprs, lds_bytes, group_sizes, waves };
         Limit::new(&Gpu::new(cpu, generation, is_wave32, has("+cumode")), &demand)
     }
 }
@@ -183,12 +190,16 @@ fn dynamic_lds_users(source: &dyn Source) -> FxHashSet<EntityId> {
     let entities = || source.items().flat_map(|item| source.entities(item));
     let is_dynamic = |id| {
         let text = source.entity_text(id);
-        text.contains(" addrspace(3) global [0 x") || text.contains("external") && text.contains(" addrspace(3) global {}")
+        text.contains(" addrspace(3) global [0 x")
+            || text.contains("external") && text.contains(" addrspace(3) global {}")
     };
-    let globals = entities().filter(|&(id, entity)| entity.kind == EntityKind::Global && is_dynamic(id));
+    let globals =
+        entities().filter(|&(id, entity)| entity.kind == EntityKind::Global && is_dynamic(id));
     let mut pending: Vec<_> = globals.map(|(id, _)| id).collect();
     let mut users: FxHashMap<EntityId, Vec<EntityId>> = FxHashMap::default();
-    for (id, entity) in entities().filter(|(_, it)| it.kind == EntityKind::Function && !pending.is_empty()) {
+    for (id, entity) in
+        entities().filter(|(_, it)| it.kind == EntityKind::Function && !pending.is_empty())
+    {
         for used in entity.mentions.iter().filter_map(|symbol| source.find(symbol)) {
             users.entry(used).or_default().push(id);
         }
@@ -210,7 +221,8 @@ fn spilling_loops(text: &str, first: u32, links: &[Link]) -> Vec<SpillingLoop> {
             block = line.split(':').next().unwrap_or_default().trim_start_matches(".L");
             (current, is_header) = (None, false);
         }
-        let header = line.split_once("in Loop: Header=").and_then(|(_, rest)| rest.split(' ').next());
+        let header =
+            line.split_once("in Loop: Header=").and_then(|(_, rest)| rest.split(' ').next());
         is_header |= line.contains("Loop Header: Depth=");
         if let Some(header) = header.or(line.contains("Loop Header: Depth=").then_some(block)) {
             let index = *by_header.entry(header).or_insert(loops.len());
@@ -223,11 +235,15 @@ fn spilling_loops(text: &str, first: u32, links: &[Link]) -> Vec<SpillingLoop> {
         current.reloads += u32::from(is_reload(line));
         if is_header {
             let link = links.get(links.partition_point(|link| link.output < number));
-            let own = link.filter(|link| link.output == number && !link.inferred && link.source > 0);
+            let own =
+                link.filter(|link| link.output == number && !link.inferred && link.source > 0);
             current.line = current.line.or(own.map(|link| link.source));
             // Of inlined code, the outermost call is the place that the user knows.
-            let place = line.strip_prefix("\t.loc").and_then(|it| it.split_once("; ")?.1.rsplit("@[ ").next());
-            let place = place.map(|it| it.trim_end_matches([' ', ']'])).filter(|it| !it.contains(":0:"));
+            let place = line
+                .strip_prefix("\t.loc")
+                .and_then(|it| it.split_once("; ")?.1.rsplit("@[ ").next());
+            let place =
+                place.map(|it| it.trim_end_matches([' ', ']'])).filter(|it| !it.contains(":0:"));
             current.origin = current.origin.take().or(place.map(str::to_owned));
         }
     }

@@ -137,7 +137,9 @@ impl Limit {
         // All waves of a work-group must be resident at once. A request for fewer is ignored.
         let needed = demand.group_sizes.1.div_ceil(gpu.wave_size).div_ceil(gpu.units).max(1);
         let (least, most) = match demand.waves {
-            (Some(least), most) if (needed..=most.unwrap_or(gpu.most_waves)).contains(&least) => (least, most),
+            (Some(least), most) if (needed..=most.unwrap_or(gpu.most_waves)).contains(&least) => {
+                (least, most)
+            }
             _ => (needed, None),
         };
         let by_groups = |lds_bytes| gpu.waves_by_groups(demand.group_sizes, lds_bytes);
@@ -157,8 +159,12 @@ impl Limit {
         let (waves, limiter) = limits.into_iter().min_by_key(|it| it.0).unwrap_or(limits[0]);
         let next_step = match limiter {
             Limiter::Vgprs => Some(gpu.vgprs_for(waves + 1)),
-            Limiter::Sgprs => (0..demand.sgprs).rfind(|&it| waves_by_sgprs(it, gpu.generation) > waves),
-            Limiter::Lds => (1..=gpu.most_waves * gpu.units).map(|groups| gpu.lds_bytes / groups).find(|&it| by_groups(it) > waves),
+            Limiter::Sgprs => {
+                (0..demand.sgprs).rfind(|&it| waves_by_sgprs(it, gpu.generation) > waves)
+            }
+            Limiter::Lds => (1..=gpu.most_waves * gpu.units)
+                .map(|groups| gpu.lds_bytes / groups)
+                .find(|&it| by_groups(it) > waves),
             _ => None,
         };
         let least = least.min(by_groups(demand.lds_bytes));

@@ -18,11 +18,20 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
         }
         for spilling in &cost.spilling_loops {
             _ = writeln!(text, "  {spilling}");
-            let reason = |source| Reason { source, text: spilling.to_string(), figure: Vec::new(), blame: None };
+            let reason = |source| Reason {
+                source,
+                text: spilling.to_string(),
+                figure: Vec::new(),
+                blame: None,
+            };
             reasons.extend(spilling.line.map(reason));
         }
     }
-    let preview = session.preview(NamedStage::Cost.into(), session.llc(), Listing { text, links: Vec::new() });
+    let preview = session.preview(
+        NamedStage::Cost.into(),
+        session.llc(),
+        Listing { text, links: Vec::new() },
+    );
     Ok(Preview { reasons, notes: costs.notes, ..preview })
 }
 
@@ -36,7 +45,8 @@ impl fmt::Display for Cost {
         if let Some(spills) = self.sgpr_spills.filter(|&spills| spills > 0) {
             write!(f, ", {spills} SGPR spills")?;
         }
-        let (more, bound) = if self.has_dynamic_lds { (" + dynamic", "at most ") } else { ("", "") };
+        let (more, bound) =
+            if self.has_dynamic_lds { (" + dynamic", "at most ") } else { ("", "") };
         write!(f, ", {} B scratch, {} B{more} LDS", self.scratch_bytes, self.lds_bytes)?;
         if let Some(waves) = self.occupancy {
             write!(f, ", occupancy {bound}{waves}")?;
@@ -49,8 +59,10 @@ impl Limit {
     /// One on the occupancy, and one on the register budget.
     pub fn sentences(&self) -> [String; 2] {
         let Self { waves, limiter, vgpr_budget, work_group_size, .. } = self;
-        let unit = if *limiter == Limiter::Lds { "bytes of LDS".into() } else { limiter.to_string() };
-        let step = self.next_step.map(|most| format!("; the next step needs at most {most} {unit}"));
+        let unit =
+            if *limiter == Limiter::Lds { "bytes of LDS".into() } else { limiter.to_string() };
+        let step =
+            self.next_step.map(|most| format!("; the next step needs at most {most} {unit}"));
         let cause = match self.budget_cause {
             Limiter::WorkGroupSize => format!(
                 "the work-group size of {work_group_size} (`amdgpu-flat-work-group-size`), whose \
@@ -69,7 +81,9 @@ impl fmt::Display for SpillingLoop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { spills, reloads, depth, .. } = self;
         write!(f, "{spills} spills and {reloads} reloads in a loop of depth {depth}")?;
-        self.origin.iter().try_for_each(|origin| write!(f, " at `{}`", origin.replace('`', "'")))?;
+        self.origin
+            .iter()
+            .try_for_each(|origin| write!(f, " at `{}`", origin.replace('`', "'")))?;
         f.write_str(".")
     }
 }

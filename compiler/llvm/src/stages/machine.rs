@@ -184,6 +184,10 @@ pub(super) fn any_pass(
             let span = Span::of_pipeline(&session.llc_args(), name, name);
             span.preview(session, stage.clone()).map_err(|_| failure)
         }
+        // Only on its own does InstCombine insist on finishing in one round.
+        FailureKind::Backend if name == "instcombine" => {
+            ir::preview(session, stage, "instcombine<no-verify-fixpoint>")
+        }
         _ => Err(failure),
     })
 }

@@ -22,11 +22,15 @@ const NOTE: &str = "The columns count live SGPRs and VGPRs in 32-bit units, afte
 
 pub(super) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
     let llc = session.llc();
-    let scheduled = session.pair(llc, &joined(&compile_args(session), ["-stop-after=machine-scheduler"]))?;
+    let scheduled =
+        session.pair(llc, &joined(&compile_args(session), ["-stop-after=machine-scheduler"]))?;
     session.subject_of(Dialect::Mir, &scheduled.plain.stdout, &scheduled.plain.stderr)?;
-    let args = joined(&session.llc_args(), ["-x=mir", "-run-pass=amdgpu-print-rp", "-filetype=null"]);
+    let args =
+        joined(&session.llc_args(), ["-x=mir", "-run-pass=amdgpu-print-rp", "-filetype=null"]);
     let measure = |mir: &Output| {
-        session.run(llc, &args, &Arc::from(&*mir.stdout)).map(|output| Table::read(session, &output.stderr))
+        session
+            .run(llc, &args, &Arc::from(&*mir.stdout))
+            .map(|output| Table::read(session, &output.stderr))
     };
     let table = measure(&scheduled.plain)?;
     let code = Code::read(Dialect::Mir, &table.code, &Tags::default());
@@ -37,11 +41,17 @@ pub(super) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
     let mut text = String::new();
     for (line, counts) in table.code.lines().zip(&table.counts) {
         _ = match counts {
-            Some((sgprs, vgprs)) => writeln!(text, "    {sgprs:<5} {vgprs:<5} {}", line.trim_start()),
+            Some((sgprs, vgprs)) => {
+                writeln!(text, "    {sgprs:<5} {vgprs:<5} {}", line.trim_start())
+            }
             None => writeln!(text, "{line}"),
         };
     }
-    let mut preview = session.preview(NamedStage::Pressure.into(), llc, Listing { text, links: links.unwrap_or_default() });
+    let mut preview = session.preview(
+        NamedStage::Pressure.into(),
+        llc,
+        Listing { text, links: links.unwrap_or_default() },
+    );
     preview.notes.push(NOTE.into());
     preview.reasons.extend(peak(session, &table, &code, &preview.output));
     Ok(preview)
@@ -57,7 +67,8 @@ struct Table {
 
 impl Table {
     fn read(session: &Session<'_>, printed: &str) -> Self {
-        let wanted = session.slice.focus.as_ref().map(|it| unescape(it.name.as_text().unwrap_or_default()));
+        let wanted =
+            session.slice.focus.as_ref().map(|it| unescape(it.name.as_text().unwrap_or_default()));
         let mut table = Self::default();
         let mut is_wanted = false;
         for line in printed.lines() {
@@ -66,7 +77,8 @@ impl Table {
             }
             let mut words = line.split_whitespace().map(str::parse);
             let counts = words.next().and_then(Result::ok).zip(words.next().and_then(Result::ok));
-            let code = line.trim_start_matches(|c: char| counts.is_some() && (c == ' ' || c.is_ascii_digit()));
+            let code = line
+                .trim_start_matches(|c: char| counts.is_some() && (c == ' ' || c.is_ascii_digit()));
             if is_wanted && !code.is_empty() && !code.contains("Live-thr:") && code != "---" {
                 _ = writeln!(table.code, "{}{code}", if counts.is_some() { "    " } else { "" });
                 table.counts.push(counts);
@@ -77,13 +89,22 @@ impl Table {
 }
 
 /// The line at which most VGPRs are live, and the lines that make the values live there.
-fn peak(session: &Session<'_>, table: &Table, code: &Code<'_>, listing: &Listing) -> Option<Reason> {
+fn peak(
+    session: &Session<'_>,
+    table: &Table,
+    code: &Code<'_>,
+    listing: &Listing,
+) -> Option<Reason> {
     let source_of = |output: usize| {
-        let link = listing.links.get(listing.links.partition_point(|link| (link.output as usize) < output))?;
+        let link = listing
+            .links
+            .get(listing.links.partition_point(|link| (link.output as usize) < output))?;
         (link.output as usize == output).then_some(link.source)
     };
-    let counted = table.counts.iter().enumerate().filter_map(|(line, counts)| Some((line, (*counts)?)));
-    let (peak, (sgprs, vgprs)) = counted.rev().max_by_key(|&(line, (_, vgprs))| (vgprs, source_of(line).is_some()))?;
+    let counted =
+        table.counts.iter().enumerate().filter_map(|(line, counts)| Some((line, (*counts)?)));
+    let (peak, (sgprs, vgprs)) =
+        counted.rev().max_by_key(|&(line, (_, vgprs))| (vgprs, source_of(line).is_some()))?;
 
     // Walk back from the end of the peak's block. A write to a part of a register ends no life.
     let lines: Vec<_> = code.text.lines().collect();
@@ -101,20 +122,28 @@ fn peak(session: &Session<'_>, table: &Table, code: &Code<'_>, listing: &Listing
     for line in (function..peak).rev() {
         let results = lines[line].split_once(" = ").map_or("", |(results, _)| results);
         let is_vector = !results.contains(":s");
-        if let Some(source) = source_of(line).filter(|_| is_vector && registers(results).any(|it| live.remove(it))) {
+        if let Some(source) =
+            source_of(line).filter(|_| is_vector && registers(results).any(|it| live.remove(it)))
+        {
             *makers.entry(source).or_default() += 1;
         }
     }
     let source: Vec<_> = session.slice.subject_text().lines().collect();
     let texts = makers.keys().filter_map(|&line| source.get(line as usize));
-    let mut figure: Vec<String> = texts.take(LISTED).map(|line| line.trim().chars().take(100).collect()).collect();
-    figure.extend((makers.len() > LISTED).then(|| format!("… and {} more lines", makers.len() - LISTED)));
-    let text = format!("Pressure peaks here, at {vgprs} VGPRs and {sgprs} SGPRs. The live vector values come from:");
+    let mut figure: Vec<String> =
+        texts.take(LISTED).map(|line| line.trim().chars().take(100).collect()).collect();
+    figure.extend(
+        (makers.len() > LISTED).then(|| format!("… and {} more lines", makers.len() - LISTED)),
+    );
+    let text = format!(
+        "Pressure peaks here, at {vgprs} VGPRs and {sgprs} SGPRs. The live vector values come from:"
+    );
     Some(Reason { source: source_of(peak)?, text, figure, blame: None })
 }
 
 /// The numbers of the virtual registers in some text.
 fn registers(text: &str) -> impl Iterator<Item = &str> {
-    let numbers = text.split('%').skip(1).filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    let numbers =
+        text.split('%').skip(1).filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
     numbers.filter(|number| !number.is_empty())
 }

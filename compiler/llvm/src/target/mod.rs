@@ -164,7 +164,11 @@ impl Target {
     }
 
     /// What the selected RUN line runs on, which is the host if neither it nor the file says.
-    pub(crate) fn of_run(source: &dyn Source, subject: Subject, run: Option<usize>) -> Result<Self, Failure> {
+    pub(crate) fn of_run(
+        source: &dyn Source,
+        subject: Subject,
+        run: Option<usize>,
+    ) -> Result<Self, Failure> {
         let target = Self::choose(source, subject, &Options { run, ..Options::default() })?;
         let run = select_run(source, run)?.map(|(_, command)| command);
         Ok(match (target.origin, target.cpu_origin) {
@@ -280,7 +284,8 @@ impl FileTarget {
         }
         let first_line = |item| source.text(item).lines().next().unwrap_or_default();
         let functions = || source.items().filter(|&item| source.kind(item) == ItemKind::Function);
-        let declares_shader = |item| is_graphics(first_line(item)) || convention(first_line(item)) == Some("cs");
+        let declares_shader =
+            |item| is_graphics(first_line(item)) || convention(first_line(item)) == Some("cs");
         match subject.ir_function(source) {
             Some(function) => {
                 let own = |key| function_attribute(source, function, key).map(str::to_owned);
