@@ -6,6 +6,7 @@
 mod code;
 mod complaint;
 mod cost;
+mod dag;
 mod failure;
 mod job;
 mod memo;
@@ -20,6 +21,7 @@ mod toolchain;
 pub mod verdict;
 
 pub use cost::{Cost, Costs, Limit, Limiter, SpillingLoop};
+pub use dag::{Explain, Selection};
 pub use failure::{Failure, FailureKind};
 pub use job::Job;
 pub use memo::Key;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use lowerlens_ir::preview::{Link, Listing, Preview};
 
+use crate::dag::Selections;
 use crate::memo::{Memo, Outcome};
 use crate::process::{Output, Process, Spares, lock};
 use crate::session::Session;
@@ -18,6 +19,7 @@ pub struct Runner {
     outputs: Memo<Output>,
     previews: Memo<Preview>,
     pub(crate) pipelines: Memo<Passes>,
+    pub(crate) selections: Selections,
 }
 
 impl Runner {
@@ -27,6 +29,7 @@ impl Runner {
             toolchain: Mutex::new(Arc::new(toolchain)),
             limits,
             spares: None,
+            selections: Selections::new(share / 2),
             outputs: Memo::new(share, |output| output.stdout.len() + output.stderr.len()),
             pipelines: Memo::new(share, Passes::weight),
             previews: Memo::new(share, |preview| {
@@ -79,9 +82,9 @@ pub(crate) fn weight(listing: &Listing) -> usize {
 
 /// The means to run programs for one request.
 pub(crate) struct Tools<'a> {
-    runner: &'a Runner,
+    pub runner: &'a Runner,
     pub toolchain: Arc<Toolchain>,
-    cancel: &'a Cancel,
+    pub cancel: &'a Cancel,
 }
 
 impl Tools<'_> {

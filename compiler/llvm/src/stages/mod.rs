@@ -7,17 +7,22 @@ mod pressure;
 mod run;
 mod uniformity;
 
+use lowerlens_ir::dag::DagStage;
 use lowerlens_ir::preview::{Listing, NamedStage, Preview, Stage};
 
 use crate::code::{Code, Dialect, Tags};
 use crate::session::{Pair, Session};
-use crate::{Failure, FailureKind};
+use crate::{Failure, FailureKind, dag};
 
 pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, Failure> {
     use NamedStage::*;
     match stage {
         Stage::Named(Sroa) => ir::preview(session, stage, "sroa"),
         Stage::Named(UndefPhi) => ir::preview(session, stage, "amdgpu-rewrite-undef-for-phi"),
+        Stage::Named(DagBuilt) => dag::preview(session, DagStage::Built),
+        Stage::Named(DagCombined) => dag::preview(session, DagStage::Combined),
+        Stage::Named(DagTypes) => dag::preview(session, DagStage::Types),
+        Stage::Named(DagLegal) => dag::preview(session, DagStage::Legal),
         Stage::Named(Uniformity) => uniformity::preview(session),
         Stage::Named(Regbank) => machine::regbank(session),
         Stage::Named(RegbankCombiner) => machine::regbank_combiner(session),
@@ -27,9 +32,10 @@ pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, F
         Stage::Named(Cost) => crate::cost::preview(session),
         Stage::Named(Pressure) => pressure::preview(session),
         Stage::Named(Run) => run::preview(session, &session.target.run.clone().unwrap_or_default()),
-        Stage::Named(DagBuilt | DagCombined | DagTypes | DagLegal | RegbankRules) => Err(
-            Failure::new(FailureKind::Unsupported, format!("LLVM's `{stage}` is not available")),
-        ),
+        Stage::Named(RegbankRules) => Err(Failure::new(
+            FailureKind::Unsupported,
+            format!("LLVM's `{stage}` is not available"),
+        )),
     }
 }
 
