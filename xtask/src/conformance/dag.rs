@@ -20,7 +20,8 @@ pub(super) fn runner(context: &Context) -> Result<Runner> {
 
 pub(super) fn tap() -> Result<PathBuf> {
     let tap = Search::from_environment().tap.filter(|path| path.is_file());
-    let tap = tap.context("build the tap with compiler/tap/build.sh, and name it in LOWERLENS_TAP")?;
+    let tap =
+        tap.context("build the tap with compiler/tap/build.sh, and name it in LOWERLENS_TAP")?;
     Ok(tap.canonicalize()?)
 }
 
@@ -56,9 +57,9 @@ pub fn measure(context: &Context) -> Result<Vec<Row>> {
             let plan = |stage| Job::plan(&source, stage, subject, &Options::default());
             let job = plan(DagBuilt.into())?;
             let llc = context.llvm.run("llc", &target_flags(job.target()), &file.text)?;
-            let mut outcome = runner.selection(&job, &Cancel::default()).and_then(|selection| {
-                selection.abort.clone().map_or(Ok(true), Err)
-            });
+            let mut outcome = runner
+                .selection(&job, &Cancel::default())
+                .and_then(|selection| selection.abort.clone().map_or(Ok(true), Err));
             for stage in [DagBuilt, DagCombined, DagTypes, DagLegal] {
                 outcome = outcome.and_then(|linked| {
                     let preview = runner.run(&plan(stage.into())?, &Cancel::default())?;
@@ -70,7 +71,8 @@ pub fn measure(context: &Context) -> Result<Vec<Row>> {
                 compiled.case(outcome == Ok(true), failure);
             } else {
                 let has_cause = |kind| matches!(kind, FailureKind::Backend | FailureKind::Rejected);
-                others.case(outcome.as_ref().map_or_else(|it| has_cause(it.kind), |&it| it), failure);
+                others
+                    .case(outcome.as_ref().map_or_else(|it| has_cause(it.kind), |&it| it), failure);
             }
         }
         Ok(())
@@ -83,14 +85,19 @@ fn tap_equals_llc(context: &Context) -> Result<Vec<Row>> {
     let tap = tap()?;
     let for_back_end = |file: &&File| file.language == Language::Ir && file.text.contains("llc ");
     let sample = seeded_sample(context.files.iter().filter(for_back_end), TAP_SAMPLE);
-    rows_over(&sample, ["The tap gives `llc`'s assembly and exit status (sample)"], |file, [row]| {
-        let source = PlainSource::new(&*file.text, file.language);
-        let flags = target_flags(&Target::choose(&source, Subject::Module, &Options::default())?);
-        let llc = context.llvm.run("llc", &flags, &file.text)?;
-        let mut command = std::process::Command::new(&tap);
-        command.arg("llc").args(&flags).env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        let ours = crate::oracle::capture(&mut command, &file.text)?;
-        row.case((ours.code, ours.stdout) == (llc.code, llc.stdout), || file.name.clone());
-        Ok(())
-    })
+    rows_over(
+        &sample,
+        ["The tap gives `llc`'s assembly and exit status (sample)"],
+        |file, [row]| {
+            let source = PlainSource::new(&*file.text, file.language);
+            let flags =
+                target_flags(&Target::choose(&source, Subject::Module, &Options::default())?);
+            let llc = context.llvm.run("llc", &flags, &file.text)?;
+            let mut command = std::process::Command::new(&tap);
+            command.arg("llc").args(&flags).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+            let ours = crate::oracle::capture(&mut command, &file.text)?;
+            row.case((ours.code, ours.stdout) == (llc.code, llc.stdout), || file.name.clone());
+            Ok(())
+        },
+    )
 }

@@ -1,5 +1,7 @@
 //! `cargo xtask conformance DIR`: how often the product agrees with LLVM, as one table.
 
+mod dag;
+
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -25,6 +27,7 @@ const ROW_SETS: &[(&str, Measure)] = &[
     // Uniformity and undef-phi.
 
     // The SelectionDAG.
+    ("dag", dag::measure),
 ];
 
 pub struct Context {

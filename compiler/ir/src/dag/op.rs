@@ -56,6 +56,8 @@ pub enum Op {
     SintToFp, UintToFp, FpToSint, FpToUint, FpToSintSat, FpToUintSat, FpExtend, FpRound,
     #[strum(serialize = "fp16_to_fp")] Fp16ToFp,
     #[strum(serialize = "fp_to_fp16")] FpToFp16,
+    #[strum(serialize = "bf16_to_fp")] Bf16ToFp,
+    #[strum(serialize = "fp_to_bf16")] FpToBf16,
 
     // Floating point
     Fadd, Fsub, Fmul, Fdiv, Frem, Fma, Fmad, Fneg, Fabs, Fminnum, Fmaxnum, Fcanonicalize,

@@ -101,7 +101,9 @@ fn selection(session: &Session<'_>) -> Outcome<Selection> {
         let output = tools.exec(tool, &args, input)?;
         let abort = match complaint::failure(tool, &output) {
             Some(failure) if !failure.is_abort() => return Err(failure),
-            Some(failure) if failure.line.is_none() => Some(session.blamed(failure, tool, &selecting)),
+            Some(failure) if failure.line.is_none() => {
+                Some(session.blamed(failure, tool, &selecting))
+            }
             abort => abort,
         };
         let mut trace = Trace::parse(&output.stderr, |tag| tag.checked_sub(1));

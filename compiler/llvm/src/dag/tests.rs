@@ -153,7 +153,8 @@ fn the_tap_shows_the_halves_of_a_wide_sum_and_each_combine() {
         t99: i64,glue = adde t24, t27, t98:1
         t120: v2i32 = bitcast t99
         t121: i32 = extract_vector_elt t120, Constant:i32<1>
-    "#]].assert_eq(&[&built, &types, &legal].map(|it| lines(it, 1)).join("\n"));
+    "#]]
+    .assert_eq(&[&built, &types, &legal].map(|it| lines(it, 1)).join("\n"));
     assert_eq!([combined.fate(1), types.fate(1)], [None, Some(Fate::Rewritten)]);
     expect![[r#"
         [
@@ -167,7 +168,8 @@ fn the_tap_shows_the_halves_of_a_wide_sum_and_each_combine() {
                 blame: None,
             },
         ]
-    "#]].assert_debug_eq(&combined.reasons_in(2..3).collect::<Vec<_>>());
+    "#]]
+    .assert_debug_eq(&combined.reasons_in(2..3).collect::<Vec<_>>());
     assert!(!legal.output.text.contains("'neighbour:") && !legal.output.text.contains("0x"));
 }
 
