@@ -62,6 +62,21 @@ bitflags::bitflags! {
     }
 }
 
+impl Access {
+    /// By the value of its bits.
+    pub(super) const KEYWORDS: [&str; 4] = ["none", "read", "write", "readwrite"];
+}
+
+impl Capture {
+    pub(super) const KEYWORDS: [(&str, Self); 5] = [
+        ("none", Self::empty()),
+        ("address", Self::ADDRESS),
+        ("address_is_null", Self::ADDRESS_IS_NULL),
+        ("provenance", Self::PROVENANCE),
+        ("read_provenance", Self::READ_PROVENANCE),
+    ];
+}
+
 /// `memory(..)`
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MemoryEffects {
@@ -74,6 +89,16 @@ pub struct MemoryEffects {
 impl MemoryEffects {
     pub const LOCATIONS: [&str; 5] =
         ["argmem", "inaccessiblemem", "errnomem", "target_mem0", "target_mem1"];
+
+    pub fn everywhere(access: Access) -> Self {
+        Self { other: access, locations: [access; 5] }
+    }
+
+    /// What both allow.
+    pub fn meet(self, other: Self) -> Self {
+        let locations = std::array::from_fn(|at| self.locations[at] & other.locations[at]);
+        Self { other: self.other & other.other, locations }
+    }
 
     pub fn argmem(self) -> Access {
         self.locations[0]

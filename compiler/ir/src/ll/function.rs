@@ -178,6 +178,13 @@ impl Function {
         }
     }
 
+    /// Makes room for this many more instructions.
+    pub(super) fn reserve(&mut self, insts: usize) {
+        self.insts.reserve(insts);
+        self.operand_sources.reserve(2 * insts);
+        self.inst_links.resize(self.insts.len() + insts);
+    }
+
     pub fn type_of(&self, value: Value) -> &Type {
         match value {
             Value::Arg(arg) => &self[arg].ty,

@@ -53,7 +53,18 @@ keywords! {
     }
 }
 
+impl Entity {
+    pub fn as_function(&self) -> Option<&Function> {
+        if let Self::Function(function) = self { Some(function) } else { None }
+    }
+}
+
 impl Linkage {
+    /// Whether a variable on which it is written has no initializer.
+    pub fn declares(self) -> bool {
+        matches!(self, Self::External | Self::ExternWeak)
+    }
+
     /// Whether no other module can name the global.
     pub fn is_local(self) -> bool {
         matches!(self, Self::Private | Self::Internal)

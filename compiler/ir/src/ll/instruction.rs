@@ -198,7 +198,7 @@ keywords! {
 }
 
 bitflags::bitflags! {
-    /// The keywords that follow an opcode. Each is its name in lower case.
+    /// The keywords that follow an opcode.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u32 {
         const INBOUNDS = 1;
@@ -221,6 +221,27 @@ bitflags::bitflags! {
         const VOLATILE = 1 << 16;
         const INALLOCA = 1 << 17;
         const SWIFTERROR = 1 << 18;
+    }
+}
+
+impl Flags {
+    /// In the order in which they are printed.
+    #[rustfmt::skip]
+    pub(super) const KEYWORDS: [(&str, Self); 20] = [
+        ("inbounds", Self::INBOUNDS), ("nusw", Self::NUSW), ("nuw", Self::NUW), ("nsw", Self::NSW),
+        ("exact", Self::EXACT), ("disjoint", Self::DISJOINT), ("nneg", Self::NNEG),
+        ("samesign", Self::SAMESIGN), ("fast", Self::FAST), ("reassoc", Self::REASSOC),
+        ("nnan", Self::NNAN), ("ninf", Self::NINF), ("nsz", Self::NSZ), ("arcp", Self::ARCP),
+        ("contract", Self::CONTRACT), ("afn", Self::AFN), ("weak", Self::WEAK),
+        ("volatile", Self::VOLATILE), ("inalloca", Self::INALLOCA), ("swifterror", Self::SWIFTERROR),
+    ];
+}
+
+impl CastOp {
+    /// Whether it may be a constant expression.
+    pub fn is_constant(self) -> bool {
+        use CastOp::{AddrSpaceCast, BitCast, IntToPtr, PtrToAddr, PtrToInt, Trunc};
+        matches!(self, Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast)
     }
 }
 
@@ -285,6 +306,26 @@ impl Op {
             Self::CleanupPad => "cleanuppad",
             Self::Debug(_) => "debug record",
             Self::Invalid { .. } => "invalid instruction",
+        }
+    }
+
+    /// The flags that may follow the opcode of an operation that only computes.
+    pub(super) fn allowed_flags(&self) -> Flags {
+        use {BinaryOp as B, CastOp as C};
+        match self {
+            Self::Binary(B::Add | B::Sub | B::Mul | B::Shl) | Self::Cast(C::Trunc) => {
+                Flags::NUW | Flags::NSW
+            }
+            Self::Binary(B::UDiv | B::SDiv | B::LShr | B::AShr) => Flags::EXACT,
+            Self::Binary(B::Or) => Flags::DISJOINT,
+            Self::Binary(op) if op.is_float() => Flags::FAST,
+            Self::FNeg | Self::FCmp(_) | Self::Select | Self::Cast(C::FpTrunc | C::FpExt) => {
+                Flags::FAST
+            }
+            Self::Cast(C::ZExt | C::UiToFp) => Flags::NNEG,
+            Self::ICmp(_) => Flags::SAMESIGN,
+            Self::GetElementPtr(_) => Flags::INBOUNDS | Flags::NUSW | Flags::NUW,
+            _ => Flags::empty(),
         }
     }
 

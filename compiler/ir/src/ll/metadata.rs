@@ -17,7 +17,7 @@ pub enum Metadata {
     Ref(u32),
     String(Quoted),
     Const(Arc<Constant>),
-    /// An argument or an instruction's result, in a `metadata` operand of a call.
+    /// A value of the function, constant or not, in a `metadata` operand of a call.
     Local(Value),
     /// A node written in place, or one that a pass made. A distinct node is the same node as its
     /// clones: the printer gives it a number.
@@ -104,6 +104,10 @@ impl Metadata {
 
     pub fn as_const(&self) -> Option<&Constant> {
         if let Self::Const(constant) = self { Some(constant) } else { None }
+    }
+
+    pub fn as_local(&self) -> Option<Value> {
+        if let Self::Local(value) = self { Some(*value) } else { None }
     }
 
     /// The text of a string, with its escapes.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::attribute::{Attribute, Attributes};
 use super::global::{Linkage, Selection, Signature};
-use super::layout::DataLayout;
+use super::layout::{Align, DataLayout};
 use super::metadata::{Metadata, Node, NodeKind};
 use super::text::Quoted;
 use super::types::{FunctionType, StructType, TargetType, Type};
@@ -56,6 +56,21 @@ pub struct GlobalEntry {
     pub linkage: Linkage,
     pub is_declaration: bool,
     pub is_thread_local: bool,
+    /// As written.
+    pub align: Option<Align>,
+}
+
+impl GlobalEntry {
+    /// Whether it is a function, or stands for one.
+    pub fn is_code(&self) -> bool {
+        match &self.kind {
+            GlobalKind::Function(_) => true,
+            GlobalKind::Variable { .. } => false,
+            GlobalKind::Alias { ty, .. } | GlobalKind::IFunc { ty } => {
+                matches!(ty, Type::Function(_))
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,6 +141,8 @@ pub trait Scope {
 /// A scope that also has whole metadata nodes, which passes need and checks do not.
 pub trait Definitions: Scope {
     fn node(&self, number: u32) -> Option<&Node>;
+    /// The operands of `!name`; none if the module lacks it.
+    fn named_metadata(&self, name: &str) -> &[Metadata];
 }
 
 impl dyn Scope + '_ {
@@ -159,6 +176,14 @@ impl dyn Scope + '_ {
 }
 
 impl dyn Definitions + '_ {
+    /// The value of the entry of `!llvm.module.flags` that has this key.
+    pub fn module_flag(&self, key: &str) -> Option<&Metadata> {
+        self.named_metadata("llvm.module.flags").iter().find_map(|flag| {
+            let [_, name, value] = self.follow(flag)?.as_tuple()? else { return None };
+            (name.as_str() == Some(key)).then_some(value)
+        })
+    }
+
     /// The node that `metadata` is, or refers to.
     pub fn follow<'a>(&'a self, metadata: &'a Metadata) -> Option<&'a Node> {
         match metadata {

@@ -145,6 +145,15 @@ impl Hash for StructType {
 }
 
 impl TargetType {
+    /// Whether it has a `zeroinitializer`.
+    pub fn has_zero(&self) -> bool {
+        match self.name.as_written() {
+            "spirv.Image" | "spirv.SignedImage" | "spirv.Padding" => false,
+            "aarch64.svcount" | "riscv.vector.tuple" => true,
+            name => name.starts_with("spirv.") && self.layout_type().is_some(),
+        }
+    }
+
     /// The type that stands for this one in memory, if it can be there.
     pub fn layout_type(&self) -> Option<Type> {
         let int = |index: usize| self.ints.get(index).copied().unwrap_or(0);

@@ -1,0 +1,159 @@
+//! A whole module, read at once: for tests, chores and the command line.
+
+use std::ops::Range;
+
+use lowerlens_syntax::ll::Tree;
+use lowerlens_syntax::{
+    Diagnostic, EntityId, Index, ItemId, Language, Name, Severity, Space, Symbol, cut,
+};
+
+use super::*;
+
+/// The scope of items that do not change.
+#[derive(Clone, Debug, Default)]
+pub struct PlainScope {
+    interfaces: Vec<Interface>,
+    index: Index,
+    target: Target,
+}
+
+impl PlainScope {
+    /// Takes the trees of a module's items, in order.
+    pub fn new(trees: &[Tree<'_>]) -> Self {
+        let interfaces: Vec<_> = trees.iter().map(Interface::read).collect();
+        let mut symbols = Vec::new();
+        for (item, tree) in (0..).map(ItemId).zip(trees) {
+            for (index, entity) in (0..).zip(&tree.entities) {
+                symbols
+                    .extend(tree.defined_symbol(entity).map(|it| (it, EntityId { item, index })));
+            }
+        }
+        Self {
+            index: Index::new(symbols.iter().map(|(symbol, id)| (symbol, *id))),
+            target: Target::new(interfaces.iter().flat_map(|interface| &interface.entries)),
+            interfaces,
+        }
+    }
+}
+
+impl Scope for PlainScope {
+    fn entry(&self, symbol: &Symbol) -> Option<&Entry> {
+        let id = self.index.find(symbol)?;
+        Some(&self.interfaces[id.item.0 as usize].entries[id.index as usize])
+    }
+
+    fn target(&self) -> &Target {
+        &self.target
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// In the order of the text. Change them as you like, but add only at the end.
+    pub entities: Vec<Entity>,
+    /// Their ranges count from the start of the whole text, while those in entities count from
+    /// `item_start`. Names that are defined twice at the top level are among them.
+    pub diagnostics: Vec<Diagnostic>,
+    scope: PlainScope,
+    /// For each item, its offset and its entities.
+    items: Vec<(usize, Range<usize>)>,
+}
+
+impl Module {
+    /// Reads and verifies a `.ll` file as one module.
+    pub fn read(text: &str) -> Self {
+        let pieces = cut(text, Language::Ir);
+        let trees: Vec<_> =
+            pieces.iter().map(|piece| Tree::new(&text[piece.bytes.clone()])).collect();
+        let mut module = Self { scope: PlainScope::new(&trees), ..Self::default() };
+        for (piece, tree) in pieces.iter().zip(&trees) {
+            let reading = read_item(tree, &module.scope);
+            let first = module.entities.len();
+            module.entities.extend(reading.entities);
+            module.items.push((piece.bytes.start, first..module.entities.len()));
+            module
+                .diagnostics
+                .extend(reading.diagnostics.into_iter().map(|it| shifted(it, piece.bytes.start)));
+        }
+        for (symbol, id) in
+            module.scope.index.repeats().iter().filter(|(it, _)| !it.may_be_redefined())
+        {
+            let (tree, start) = (&trees[id.item.0 as usize], module.items[id.item.0 as usize].0);
+            let entity = &tree.entities[id.index as usize];
+            let range = tree.tokens[entity.name.unwrap_or(entity.tokens.start)].range;
+            let message = format!("`{symbol}` is already defined");
+            let error = Diagnostic::error(lowerlens_syntax::Code::DUPLICATE, range, message);
+            module.diagnostics.push(shifted(error, start));
+        }
+        module
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+
+    /// The definitions and the declarations.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.entities.iter().filter_map(Entity::as_function)
+    }
+
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut Function> {
+        self.entities.iter_mut().filter_map(|entity| match entity {
+            Entity::Function(function) => Some(&mut **function),
+            _ => None,
+        })
+    }
+
+    /// `name` is spelled as after its `@`.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.entity(&Symbol::new(Space::Global, Name::parse(name)))?.as_function()
+    }
+
+    pub fn entity(&self, symbol: &Symbol) -> Option<&Entity> {
+        let id = self.scope.index.find(symbol)?;
+        self.entities.get(self.items[id.item.0 as usize].1.start + id.index as usize)
+    }
+
+    /// The offset of the item that holds the entity at `index`.
+    pub fn item_start(&self, index: usize) -> usize {
+        let item = self.items.partition_point(|(_, entities)| entities.end <= index);
+        self.items.get(item).map_or(0, |(start, _)| *start)
+    }
+}
+
+fn shifted(mut diagnostic: Diagnostic, start: usize) -> Diagnostic {
+    let by = lowerlens_syntax::offset(start);
+    diagnostic.range += by;
+    for related in &mut diagnostic.related {
+        if let lowerlens_syntax::Place::Here(range) = &mut related.place {
+            *range += by;
+        }
+    }
+    diagnostic
+}
+
+impl Scope for Module {
+    fn entry(&self, symbol: &Symbol) -> Option<&Entry> {
+        self.scope.entry(symbol)
+    }
+
+    fn target(&self) -> &Target {
+        self.scope.target()
+    }
+}
+
+impl Definitions for Module {
+    fn named_metadata(&self, name: &str) -> &[Metadata] {
+        match self.entity(&Symbol::new(Space::Metadata, Name::Text(name.into()))) {
+            Some(Entity::NamedMetadata(_, nodes)) => nodes,
+            _ => &[],
+        }
+    }
+
+    fn node(&self, number: u32) -> Option<&Node> {
+        match self.entity(&Symbol::new(Space::Metadata, Name::Number(number)))? {
+            Entity::Node(_, node) => Some(node),
+            _ => None,
+        }
+    }
+}
