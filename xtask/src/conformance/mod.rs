@@ -1,6 +1,7 @@
 //! `cargo xtask conformance DIR`: how often the product agrees with LLVM, as one table.
 
 mod dag;
+mod uniformity;
 
 use std::path::Path;
 
@@ -25,7 +26,8 @@ const ROW_SETS: &[(&str, Measure)] = &[
     // SROA.
 
     // Uniformity and undef-phi.
-
+    ("uniformity", uniformity::uniformity_rows),
+    ("undef-phi", uniformity::undef_phi_rows),
     // The SelectionDAG.
     ("dag", dag::measure),
 ];

@@ -1,0 +1,182 @@
+//! Puts the chain of causes behind a divergent value or branch into words.
+
+use lowerlens_ir::analysis::uniformity::{self, Program};
+use lowerlens_ir::ll::{Block, Value};
+use rustc_hash::FxHashMap;
+
+use super::target::Verdict;
+use super::{Divergence, Slot};
+use crate::rewrite::{Anchor, Remark, block_label, value_label};
+
+type Subject = uniformity::Subject<Block, Slot>;
+type Cause = uniformity::Cause<Block, Slot>;
+
+/// A chain can be as long as the function, so a figure shows this many operands in a row and this
+/// many turns before it skips to the source.
+const SHOWN: usize = 4;
+
+/// The far parts of a subject's chain.
+#[derive(Clone, Copy)]
+struct Landmarks {
+    /// The first step, perhaps the subject's own, whose cause is not an operand.
+    turn: Subject,
+    source: Subject,
+}
+
+struct Explainer<'a> {
+    divergence: &'a Divergence<'a>,
+    landmarks: FxHashMap<Subject, Landmarks>,
+}
+
+/// A remark for each divergent value and branch, and for each value that is uniform against the odds.
+pub(super) fn remarks(divergence: &Divergence<'_>) -> Vec<Remark> {
+    let judged = &divergence.judged;
+    let function = judged.function;
+    let mut explainer = Explainer { divergence, landmarks: FxHashMap::default() };
+    let mut remarks = Vec::new();
+    for slot in judged.divergent_arguments() {
+        remarks.extend(explainer.divergent(Subject::Value(slot)));
+    }
+    for block in function.blocks() {
+        for slot in function.insts(block).map(|inst| judged.slot_of(inst)) {
+            remarks.extend(
+                explainer.divergent(Subject::Value(slot)).or_else(|| explainer.uniform(slot)),
+            );
+        }
+        remarks.extend(explainer.divergent(Subject::Branch(block)));
+    }
+    remarks
+}
+
+impl Explainer<'_> {
+    fn uniform(&self, slot: Slot) -> Option<Remark> {
+        let judged = &self.divergence.judged;
+        let Verdict::AlwaysUniform(why) = judged.verdicts[slot] else { return None };
+        let inst = judged.value(slot).as_inst()?;
+        let name = judged.function[inst].name.as_ref()?;
+        Some(Remark::new(inst, format!("`%{name}` is always uniform: {why}.")))
+    }
+
+    fn divergent(&mut self, subject: Subject) -> Option<Remark> {
+        let cause = self.divergence.result.cause(subject)?;
+        let source = self.find_landmarks(subject).source;
+        let mut text = format!("{} is divergent: {}.", self.quoted(subject), self.clause(subject));
+        text[..1].make_ascii_uppercase();
+        let blamed = if let Cause::Operand(_) = cause { Some(source) } else { cause.origin() };
+        Some(Remark {
+            at: self.anchor(subject)?,
+            text,
+            figure: if cause == Cause::Source { Vec::new() } else { self.figure(subject) },
+            blame: blamed.and_then(|blamed| self.anchor(blamed)),
+        })
+    }
+
+    /// Records them for the whole chain, so that all chains together take linear time.
+    fn find_landmarks(&mut self, subject: Subject) -> Landmarks {
+        let chain = self.divergence.result.chain(subject);
+        let unknown: Vec<_> =
+            chain.take_while(|step| !self.landmarks.contains_key(&step.0)).collect();
+        for &(subject, cause) in unknown.iter().rev() {
+            let landmarks = match cause.origin().map(|origin| self.landmarks[&origin]) {
+                Some(further) if matches!(cause, Cause::Operand(_)) => further,
+                Some(further) => Landmarks { turn: subject, ..further },
+                None => Landmarks { turn: subject, source: subject },
+            };
+            self.landmarks.insert(subject, landmarks);
+        }
+        self.landmarks[&subject]
+    }
+
+    /// One line for each turn: the operands that lead to it, then its cause.
+    fn figure(&self, subject: Subject) -> Vec<String> {
+        let result = &self.divergence.result;
+        let mut lines = Vec::new();
+        let mut next = Some(subject);
+        while let Some(mut start) = next {
+            let Landmarks { mut turn, source } = self.landmarks[&start];
+            if lines.len() == SHOWN && turn != source {
+                lines.push("…".into());
+                (start, turn) = (source, source);
+            }
+            let run = result.chain(start).map(|step| step.0).take_while(|&step| step != turn);
+            let mut names: Vec<_> = run.take(SHOWN + 1).map(|step| self.name(step)).collect();
+            if let Some(excess) = names.get_mut(SHOWN) {
+                *excess = "…".into();
+            }
+            names.push(self.name(turn));
+            lines.push(format!("{}: {}", names.join(" ← "), self.clause(turn).replace('`', "")));
+            next = result.cause(turn).and_then(|cause| cause.origin());
+        }
+        lines
+    }
+
+    fn clause(&self, subject: Subject) -> String {
+        let Divergence { judged, result } = self.divergence;
+        let header = |cycle| block_label(judged.function, result.cycles().header(cycle));
+        let branch_in = |block| self.quoted(Subject::Branch(block));
+        match result.cause(subject) {
+            Some(Cause::Operand(value)) => {
+                format!("it uses {}", self.quoted(Subject::Value(value)))
+            }
+            Some(Cause::Join { branch }) => {
+                format!(
+                    "threads that part at {} reach this phi by different paths",
+                    branch_in(branch)
+                )
+            }
+            Some(Cause::Temporal { value, cycle, branch }) => format!(
+                "it reads {} after the loop at `{}`, which {} lets threads leave in different iterations",
+                self.quoted(Subject::Value(value)),
+                header(cycle),
+                branch_in(branch)
+            ),
+            Some(Cause::Irreducible { cycle, branch }) => format!(
+                "threads that part at {} enter the irreducible cycle at `{}` through different blocks",
+                branch_in(branch),
+                header(cycle)
+            ),
+            _ => match self.value(subject).and_then(|v| judged.slot(v)).map(|s| judged.verdicts[s])
+            {
+                Some(Verdict::Source(why)) => why.into(),
+                _ => String::new(),
+            },
+        }
+    }
+
+    /// The argument or the instruction.
+    fn value(&self, subject: Subject) -> Option<Value> {
+        let judged = &self.divergence.judged;
+        match subject {
+            Subject::Value(slot) => Some(judged.value(slot)),
+            Subject::Branch(block) => judged.function.terminator(block).map(Value::Inst),
+        }
+    }
+
+    fn anchor(&self, subject: Subject) -> Option<Anchor> {
+        Anchor::of(self.value(subject)?)
+    }
+
+    fn name(&self, subject: Subject) -> String {
+        self.spelled(subject, "")
+    }
+
+    fn quoted(&self, subject: Subject) -> String {
+        self.spelled(subject, "`")
+    }
+
+    fn spelled(&self, subject: Subject, quote: &str) -> String {
+        let function = self.divergence.judged.function;
+        match (subject, self.value(subject)) {
+            (Subject::Branch(block), Some(Value::Inst(inst))) => {
+                let (opcode, block) = (function[inst].op.mnemonic(), block_label(function, block));
+                format!("the {quote}{opcode}{quote} in {quote}{block}{quote}")
+            }
+            (_, Some(Value::Inst(inst))) if function[inst].name.is_none() => {
+                format!("this {quote}{}{quote}", function[inst].op.mnemonic())
+            }
+            (_, value) => value.map_or_else(String::new, |v| {
+                format!("{quote}{}{quote}", value_label(function, v))
+            }),
+        }
+    }
+}
