@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use lowerlens_ir::ll::{
-    Arg, Block, Entity, Function, Inst, InstData, Module, Value, print_function, print_module,
+    Arg, AttrKind, Block, Entity, Function, Inst, InstData, Module, Scope, Value, print_function,
+    print_module,
 };
 use lowerlens_ir::preview::{Change, Engine, Fate, Link, Listing, NamedStage, Preview, Reason};
 use lowerlens_syntax::{LineIndex, Name};
@@ -134,6 +135,12 @@ pub fn module_text<E>(
         }
     }
     Ok(print_module(&module).text)
+}
+
+/// Whether `opt` skips the function in every pass that is not needed for correctness.
+pub(crate) fn is_optnone(function: &Function, scope: &dyn Scope) -> bool {
+    let mut attributes = scope.expand(&function.signature.attributes.function);
+    attributes.any(|attribute| attribute.arg_of(AttrKind::OptNone).is_some())
 }
 
 /// Finds the lines on which the parts of a function were read.

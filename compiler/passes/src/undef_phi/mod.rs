@@ -13,10 +13,10 @@
 mod tests;
 
 use lowerlens_ir::analysis::uniformity::TooComplex;
-use lowerlens_ir::ll::{AttrKind, Block, Definitions, Function, Inst, Scope, Value};
+use lowerlens_ir::ll::{Block, Definitions, Function, Inst, Value};
 use rustc_hash::FxHashMap;
 
-use crate::rewrite::{Anchor, Remark, Rewrite, block_label, value_label};
+use crate::rewrite::{Anchor, Remark, Rewrite, block_label, is_optnone, value_label};
 use crate::uniformity::{Divergence, Gpu, is_undefined};
 
 /// What must hold for a phi to go, in the order in which it is checked.
@@ -50,10 +50,7 @@ pub fn run(
     let phis =
         function.blocks().flat_map(|b| function.phis(b).filter(has_undefined).map(move |p| (b, p)));
     let phis: Vec<_> = phis.collect();
-    let scope: &dyn Scope = module;
-    let mut attributes = scope.expand(&function.signature.attributes.function);
-    if phis.is_empty() || attributes.any(|attribute| attribute.arg_of(AttrKind::OptNone).is_some())
-    {
+    if phis.is_empty() || is_optnone(function, module) {
         let text = "The phi stays: LLVM skips a function that is marked `optnone`.";
         let remarks = phis.iter().map(|&(_, phi)| Remark::new(phi, text)).collect();
         return Ok(Rewrite { remarks, ..Rewrite::default() });

@@ -9,6 +9,9 @@ use super::target::{ATOMIC, CALL, Context, FLAT_LOAD, PRIVATE_LOAD, THREAD_INDEX
 
 const FLAT: u32 = 0;
 const PRIVATE: u32 = 5;
+const SGPR_COUNT: u64 = 106;
+
+const SGPR_OUTPUT: Verdict = Verdict::AlwaysUniform("the inline assembly puts it in an SGPR");
 
 /// The conventions that also pass `byval` arguments in SGPRs.
 #[rustfmt::skip]
@@ -20,8 +23,8 @@ const GRAPHICS_CONVENTIONS: &[&str] = &[
 /// Former intrinsics that LLVM reads as `atomicrmw`.
 #[rustfmt::skip]
 const OLD_ATOMICS: &[&str] = &[
-    "amdgcn.atomic.", "amdgcn.ds.fadd", "amdgcn.ds.fmin", "amdgcn.ds.fmax", "amdgcn.flat.atomic.",
-    "amdgcn.global.atomic.",
+    "amdgcn.atomic.", "amdgcn.ds.fadd", "amdgcn.ds.fmin", "amdgcn.ds.fmax", "amdgcn.flat.atomic.f",
+    "amdgcn.global.atomic.f",
 ];
 
 /// How the names of scalar registers start, apart from the numbered `s` ones.
@@ -263,26 +266,26 @@ impl<'a> Rules<'a> {
     }
 
     fn is_sgpr(&self, constraint: &str, ty: &Type) -> bool {
-        let constraint = constraint.trim_start_matches(['*', '&', '%']).to_ascii_lowercase();
+        let constraint = constraint.trim_start_matches(['*', '&', '%', '$']).to_ascii_lowercase();
         let layout = &self.context.module.target().layout;
         let bits = layout.size_in_bits(ty);
         let Some(register) = constraint.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'))
         else {
-            let fills_registers = match (ty.is_vector(), bits) {
-                (true, _) => matches!((bits % 32, bits / 32), (0, 1..=12 | 16 | 32)),
-                (false, _) => matches!(bits, 16 | 32 | 64 | 128),
+            let is_legal = match layout.size_in_bits(ty.scalar()) {
+                _ if !ty.is_vector() => matches!(bits, 16 | 32 | 64 | 128),
+                lane => lane >= 16 && matches!((bits % 32, bits / 32), (0, 1..=12 | 16 | 32)),
             };
-            let has_lanes_in_use = layout.size_in_bits(ty.scalar()) >= 16;
-            return constraint.starts_with(['s', 'r']) && fills_registers && has_lanes_in_use;
+            return constraint.starts_with(['s', 'r']) && is_legal;
         };
         let numbers = register.strip_prefix('s').map(|rest| rest.trim_matches(['[', ']']));
         let numbers = numbers.and_then(|n| n.split(':').map(|n| n.parse().ok()).collect());
         match numbers.as_ref().map(Vec::<u64>::as_slice) {
-            Some(&[number]) => number < 106,
-            Some(&[first, last]) => first < last && last < 106 && (last - first + 1) * 32 == bits,
+            Some(&[number]) => number < SGPR_COUNT && (bits == 32 || !ty.is_vector()),
+            Some(&[first, last]) if first < last && last < SGPR_COUNT => {
+                let alignment = if bits == 64 { 2 } else { 4 };
+                (last - first + 1) * 32 == bits && first.is_multiple_of(alignment)
+            }
             _ => SPECIAL_SGPRS.iter().any(|name| register.starts_with(name)),
         }
     }
 }
-
-const SGPR_OUTPUT: Verdict = Verdict::AlwaysUniform("the inline assembly puts it in an SGPR");

@@ -203,3 +203,24 @@ fn the_group_size_and_the_wave_size_decide_about_indices() {
     assert_eq!(divergent("amdgcn", "gfx942", &kernel("i32 65, i32 2")), "x y by32 by64");
     assert_eq!(divergent("amdgcn", "gfx942", &kernel("i32 1, i32 1")), "");
 }
+
+#[test]
+fn only_a_real_sgpr_makes_inline_assembly_uniform() {
+    let text = r#"define void @f() {
+  %pair = call i64 asm "", "=&{s[2:3]}"()
+  %misaligned = call i64 asm "", "={s[1:2]}"()
+  %too.wide = call <2 x i32> asm "", "={s2}"()
+  %illegal = call i48 asm "", "=s"()
+  %special = call i32 asm "", "={m0}"()
+  ret void
+}"#;
+    assert_eq!(divergent("amdgcn", "", text), "misaligned too.wide illegal");
+}
+
+#[test]
+fn an_annotation_makes_an_nvptx_kernel() {
+    let function = "define void @f(i32 %n) {\n  ret void\n}\n";
+    let annotation = "!nvvm.annotations = !{!0}\n!0 = !{ptr @f, !\"kernel\", i32 1}";
+    assert_eq!(divergent("nvptx64", "", function), "n");
+    assert_eq!(divergent("nvptx64", "", &format!("{function}{annotation}")), "");
+}
