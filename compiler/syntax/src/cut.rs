@@ -243,8 +243,6 @@ impl Mode {
 pub struct Piece {
     pub kind: ItemKind,
     pub bytes: Range<usize>,
-    /// The state before its first line, from which cutting can resume.
-    pub before: Cutter,
 }
 
 /// Cuts a whole document. The pieces cover it; an empty document has none.
@@ -253,9 +251,8 @@ pub fn cut(text: &str, language: Language) -> Vec<Piece> {
     let mut pieces: Vec<Piece> = Vec::new();
     let mut at = 0;
     for line in lines(text) {
-        let before = cutter;
         if let Some(kind) = cutter.line(line) {
-            pieces.push(Piece { kind, bytes: at..at, before });
+            pieces.push(Piece { kind, bytes: at..at });
         }
         at += line.len();
         if let Some(piece) = pieces.last_mut() {

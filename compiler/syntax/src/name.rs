@@ -30,6 +30,14 @@ impl Name {
         }
     }
 
+    /// As people write it outside the file, on a command line or in a list.
+    pub fn unquoted(&self) -> String {
+        match self {
+            Self::Number(number) => number.to_string(),
+            Self::Text(text) => str::from_utf8(&unescape(text)).unwrap_or(text).to_owned(),
+        }
+    }
+
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Number(_) => None,
@@ -95,10 +103,11 @@ impl Symbol {
 
     /// Whether a second definition adds to the first, rather than being an error.
     pub fn may_be_redefined(&self) -> bool {
-        matches!(
-            (self.space, &self.name),
-            (Space::Attributes | Space::Summary, _) | (Space::Metadata, Name::Text(_))
-        )
+        match (self.space, &self.name) {
+            (Space::Attributes | Space::Summary, _) | (Space::Metadata, Name::Text(_)) => true,
+            // `@""` is no name at all.
+            (space, name) => space == Space::Global && name.as_text() == Some(""),
+        }
     }
 }
 

@@ -88,6 +88,13 @@ impl Index {
         }
     }
 
+    /// Whether a machine function may mention `symbol`. In a file with no IR, LLVM makes a global
+    /// of each machine function.
+    pub fn defines_for_mir(&self, symbol: &Symbol, has_ir: bool) -> bool {
+        let body = || self.find(&Symbol::new(Space::MachineFunction, symbol.name.clone()));
+        self.find(symbol).is_some() || symbol.space == Space::Global && !has_ir && body().is_some()
+    }
+
     /// Every definition of a name after its first.
     pub fn repeats(&self) -> &[(Symbol, EntityId)] {
         &self.repeats

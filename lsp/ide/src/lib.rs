@@ -1,1 +1,14 @@
-//! Editor features as plain data.
+//! Editor features as plain data, one file each. Nothing here knows the protocol, and nothing here
+//! starts a process: a feature that needs LLVM describes a job and is handed its result.
+
+pub mod cost;
+pub mod diagnostics;
+pub mod graph;
+pub mod lowering;
+pub mod markup;
+pub mod stages;
+mod subject;
+pub mod verdicts;
+pub mod view;
+
+pub use subject::{Extent, Subject};

@@ -116,11 +116,7 @@ impl EmbeddedIr for SourceIr<'_> {
     }
 
     fn defines(&self, symbol: &Symbol) -> bool {
-        let body = || Symbol::new(Space::MachineFunction, symbol.name.clone());
-        self.source.find(symbol).is_some()
-            || (symbol.space == Space::Global
-                && !self.exists
-                && self.source.find(&body()).is_some())
+        self.source.index().defines_for_mir(symbol, self.exists)
     }
 
     fn has_local(&self, function: &Name, kind: IrLocal, name: &Name) -> bool {

@@ -1,0 +1,281 @@
+//! A document at one moment: its modules and items, and the queries on them.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use lowerlens_ir::{ll, mir};
+use lowerlens_syntax::{
+    Diagnostic, Index, ItemId, ItemKind, Language, ModuleKind, Outline, OutlineEntity, Source,
+    Symbol, TextRange, TextSize, offset,
+};
+use rayon::prelude::*;
+use salsa::Cancelled;
+
+use crate::document::{BATCH, Layout, Slot};
+use crate::inputs::{Database, ModuleInput};
+use crate::{Text, queries};
+
+/// Holding one keeps the document's next edit waiting, so never wait on a process meanwhile.
+#[derive(Clone)]
+pub struct Snapshot {
+    db: Database,
+    text: Text,
+    layout: Arc<Layout>,
+}
+
+/// An edit came before the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Superseded;
+
+impl Snapshot {
+    pub(crate) fn new(db: Database, text: Text, layout: Arc<Layout>) -> Self {
+        Self { db, text, layout }
+    }
+
+    /// Runs `read`, unless an edit cancels it.
+    pub fn unless_edited<T>(&self, read: impl FnOnce() -> T) -> Result<T, Superseded> {
+        match Cancelled::catch(AssertUnwindSafe(read)) {
+            Ok(value) => Ok(value),
+            Err(Cancelled::PropagatedPanic) => resume_unwind(Box::new("a query panicked")),
+            Err(_) => Err(Superseded),
+        }
+    }
+
+    pub fn text(&self) -> &Text {
+        &self.text
+    }
+
+    /// There is at least one.
+    pub fn modules(&self) -> impl ExactSizeIterator<Item = Module<'_>> {
+        (0..self.layout.modules.len()).map(|index| Module { snapshot: self, index })
+    }
+
+    /// The item that holds `at`, or the last one at the end of the text.
+    pub fn item_at(&self, at: TextSize) -> Option<Item<'_>> {
+        let after = self.layout.slots.partition_point(|slot| slot.start <= at);
+        Some(self.item_in_slot(after.checked_sub(1)?))
+    }
+
+    pub fn item_at_line(&self, line: u32) -> Option<Item<'_>> {
+        self.item_at(self.text.line_range(line).start())
+    }
+
+    /// The items that overlap or touch `range`.
+    pub fn items_in(&self, range: TextRange) -> impl Iterator<Item = Item<'_>> {
+        let after = |at| self.layout.slots.partition_point(|slot| slot.start <= at);
+        (after(range.start()).saturating_sub(1)..after(range.end())).map(|s| self.item_in_slot(s))
+    }
+
+    /// What `each` gives for every item of the document, in order, computed on all cores.
+    pub fn flat_map_items<T: Send, I: IntoIterator<Item = T>>(
+        &self,
+        each: impl Fn(Item<'_>) -> I + Sync,
+    ) -> Vec<T> {
+        self.flat_map_slots(0..self.layout.slots.len(), each)
+    }
+
+    fn flat_map_slots<T: Send, I: IntoIterator<Item = T>>(
+        &self,
+        slots: Range<usize>,
+        each: impl Fn(Item<'_>) -> I + Sync,
+    ) -> Vec<T> {
+        self.read_new_items();
+        let batch = |snapshot: &Self, first: usize| -> Vec<T> {
+            let batch = first..slots.end.min(first + BATCH);
+            batch.flat_map(|slot| each(snapshot.item_in_slot(slot))).collect()
+        };
+        if slots.len() <= BATCH {
+            return batch(self, slots.start);
+        }
+        let firsts = slots.clone().into_par_iter().step_by(BATCH).with_max_len(4);
+        firsts
+            .map_with(self.clone(), |snapshot, first| batch(snapshot, first))
+            .flatten_iter()
+            .collect()
+    }
+
+    /// Reads on all cores what the modules' summaries would otherwise read on one.
+    fn read_new_items(&self) {
+        if self.layout.has_many_new.swap(false, Ordering::Relaxed) {
+            self.flat_map_items(|item| {
+                queries::exports(item.db(), item.slot().input);
+                None::<()>
+            });
+        }
+    }
+
+    fn item_in_slot(&self, slot: usize) -> Item<'_> {
+        let index = self.layout.modules.partition_point(|(_, slots)| slots.end <= slot);
+        let module = Module { snapshot: self, index };
+        module.item(ItemId((slot - module.slots().start) as u32))
+    }
+}
+
+/// One scope of top-level names: the file, a part of a `split-file` test, or a dump in a log.
+#[derive(Clone, Copy)]
+pub struct Module<'a> {
+    snapshot: &'a Snapshot,
+    index: usize,
+}
+
+impl<'a> Module<'a> {
+    pub fn snapshot(self) -> &'a Snapshot {
+        self.snapshot
+    }
+
+    pub fn role(self) -> &'a ModuleKind {
+        self.input().kind(&self.snapshot.db)
+    }
+
+    pub fn range(self) -> TextRange {
+        let start = |slot| {
+            self.snapshot
+                .layout
+                .slots
+                .get(slot)
+                .map_or(self.snapshot.text.end(), |s: &Slot| s.start)
+        };
+        TextRange::new(start(self.slots().start), start(self.slots().end))
+    }
+
+    pub fn items(self) -> impl DoubleEndedIterator<Item = Item<'a>> + ExactSizeIterator {
+        (0..self.slots().len() as u32).map(move |id| self.item(ItemId(id)))
+    }
+
+    pub fn item(self, id: ItemId) -> Item<'a> {
+        Item { module: self, id }
+    }
+
+    /// As [`Snapshot::flat_map_items`], for this module's items.
+    pub fn flat_map_items<T: Send, I: IntoIterator<Item = T>>(
+        self,
+        each: impl Fn(Item<'_>) -> I + Sync,
+    ) -> Vec<T> {
+        self.snapshot.flat_map_slots(self.slots(), each)
+    }
+
+    /// The first definition of a top-level name.
+    pub fn definition(self, symbol: &Symbol) -> Option<(Item<'a>, &'a OutlineEntity)> {
+        let id = self.summary().index.find(symbol)?;
+        let item = self.item(id.item);
+        Some((item, &item.outline().entities[id.index as usize]))
+    }
+
+    /// The types, signatures and other interfaces of its top-level names.
+    pub fn scope(self) -> &'a dyn ll::Scope {
+        self.summary()
+    }
+
+    /// The typed form of a top-level name's first definition.
+    pub fn typed(self, symbol: &Symbol) -> Option<&'a ll::Entity> {
+        self.snapshot.read_new_items();
+        queries::entity(&self.snapshot.db, self.input(), symbol)
+    }
+
+    fn summary(self) -> &'a queries::Summary {
+        self.snapshot.read_new_items();
+        queries::summary(&self.snapshot.db, self.input())
+    }
+
+    fn input(self) -> ModuleInput {
+        self.snapshot.layout.modules[self.index].0
+    }
+
+    fn slots(self) -> Range<usize> {
+        self.snapshot.layout.modules[self.index].1.clone()
+    }
+}
+
+impl Source for Module<'_> {
+    fn language(&self) -> Language {
+        self.input().language(&self.snapshot.db)
+    }
+
+    fn item_count(&self) -> u32 {
+        self.slots().len() as u32
+    }
+
+    fn kind(&self, item: ItemId) -> ItemKind {
+        self.item(item).kind()
+    }
+
+    fn text(&self, item: ItemId) -> &str {
+        self.item(item).text()
+    }
+
+    fn outline(&self, item: ItemId) -> &Outline {
+        self.item(item).outline()
+    }
+
+    fn index(&self) -> &Index {
+        &self.summary().index
+    }
+}
+
+/// Ranges in what an item's queries return are relative to the item: see [`Item::absolute`].
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub module: Module<'a>,
+    pub id: ItemId,
+}
+
+impl<'a> Item<'a> {
+    pub fn kind(self) -> ItemKind {
+        self.slot().kind
+    }
+
+    pub fn text(self) -> &'a str {
+        self.slot().input.text(self.db())
+    }
+
+    pub fn start(self) -> TextSize {
+        self.slot().start
+    }
+
+    pub fn range(self) -> TextRange {
+        TextRange::at(self.start(), offset(self.text().len()))
+    }
+
+    /// The document's line on which it starts.
+    pub fn line(self) -> u32 {
+        self.module.snapshot.text.line_of(self.start())
+    }
+
+    /// A range in this item as a range in the document.
+    pub fn absolute(self, range: TextRange) -> TextRange {
+        range + self.start()
+    }
+
+    pub fn outline(self) -> &'a Outline {
+        queries::outline(self.db(), self.slot().input)
+    }
+
+    /// The typed entities and the names of an IR item.
+    pub fn reading(self) -> Option<&'a ll::Reading> {
+        self.module.snapshot.read_new_items();
+        self.kind().is_ir().then(|| queries::reading(self.db(), self.slot().input))
+    }
+
+    /// The typed function and the names of a machine function.
+    pub fn machine_reading(self) -> Option<&'a mir::Reading> {
+        self.module.snapshot.read_new_items();
+        let is_machine = self.kind() == ItemKind::MachineFunction;
+        is_machine.then(|| queries::machine_reading(self.db(), self.slot().input))
+    }
+
+    /// What the readers and verifiers find in this item.
+    pub fn diagnostics(self) -> &'a [Diagnostic] {
+        self.module.snapshot.read_new_items();
+        queries::diagnostics(self.db(), self.slot().input)
+    }
+
+    pub(crate) fn db(self) -> &'a Database {
+        &self.module.snapshot.db
+    }
+
+    pub(crate) fn slot(self) -> &'a Slot {
+        &self.module.snapshot.layout.slots[self.module.slots().start + self.id.0 as usize]
+    }
+}

@@ -1,0 +1,299 @@
+//! What the compiler makes of one line: the sections of its hover.
+
+use lowerlens_db::Snapshot;
+use lowerlens_ir::preview::{Fate, Listing, NamedStage, Preview, Reason};
+use lowerlens_llvm::{Failure, FailureKind, Passes, PassesJob};
+use lowerlens_syntax::{Language, TextRange, TextSize};
+
+use crate::markup::{Block, Syntax, sentence};
+use crate::stages::{self, Answer, Config, EngineChoice, Plan};
+use crate::{Extent, Subject};
+
+/// Lines of code in one step of a section, and reasons in one section.
+const MOST_LINES: usize = 14;
+const MOST_REASONS: usize = 4;
+
+/// How far one stage has come.
+#[derive(Clone, Debug)]
+pub enum Progress {
+    /// With our own answer, if there is one already.
+    Running(Option<Answer>),
+    Done(Result<Answer, Failure>),
+}
+
+/// The stages that a hover in this function may show. The groups can run side by side; within one,
+/// later stages reuse the work of earlier ones or are less often wanted.
+pub fn plans(function: Subject<'_>, config: &Config) -> Vec<Vec<Plan>> {
+    use NamedStage::*;
+    let text = function.function.map_or("", |(item, _)| item.text());
+    let groups: &[&[NamedStage]] = match function.extent().language {
+        Language::Ir => &[
+            &[Asm],
+            &[Sroa, UndefPhi, Uniformity, Regbank],
+            &[DagBuilt, DagCombined, DagTypes, DagLegal],
+        ],
+        Language::Mir => &[&[Regbank], &[Uniformity, RegbankCombiner]],
+    };
+    let plan = |&stage: &NamedStage| {
+        let config = match stage {
+            Sroa if !text.contains("alloca") => return None,
+            UndefPhi if !text.contains("phi") => return None,
+            // LLVM tells no more than that a value is divergent; the section is about why.
+            Uniformity if config.engine == EngineChoice::Llvm => return None,
+            Uniformity => &Config { engine: EngineChoice::Builtin, ..config.clone() },
+            _ => config,
+        };
+        Some(Plan::new(function, stage.into(), config))
+    };
+    groups.iter().map(|group| group.iter().filter_map(plan).collect()).collect()
+}
+
+/// The passes from which a hover names the first that changes its line.
+pub fn history_job(function: Subject<'_>, config: &Config) -> Option<PassesJob> {
+    let options = config
+        .needing_llvm("passes")
+        .ok()
+        .filter(|_| function.extent().language == Language::Ir)?;
+    PassesJob::plan(&function.module, function.for_llvm(), options).ok()
+}
+
+/// One instruction of a function.
+pub struct Line {
+    pub range: TextRange,
+    text: String,
+    /// Counted from the function's first line, as previews do.
+    number: u32,
+    function: Extent,
+}
+
+impl Line {
+    pub fn at(snapshot: &Snapshot, at: TextSize) -> Option<(Subject<'_>, Self)> {
+        let subject = Subject::of_item(snapshot.item_at(at)?)?;
+        let (range, function) = (subject.instruction_at(at)?, subject.extent());
+        let number = snapshot.text().line_of(range.start()) - function.first_line();
+        Some((subject, Self { range, text: snapshot.text().slice(range), number, function }))
+    }
+}
+
+pub fn sections(
+    line: &Line,
+    stages: &[(NamedStage, Progress)],
+    passes: Option<&Passes>,
+) -> Vec<Block> {
+    use NamedStage::*;
+    let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new() };
+    hover.assembly();
+    for stage in [Sroa, Uniformity, UndefPhi] {
+        hover.pass(stage);
+    }
+    hover.dag();
+    for stage in [Regbank, RegbankCombiner] {
+        hover.pass(stage);
+    }
+    passes.into_iter().for_each(|passes| hover.history(passes));
+    hover.missing();
+    hover.blocks
+}
+
+struct Hover<'a> {
+    line: &'a Line,
+    stages: &'a [(NamedStage, Progress)],
+    blocks: Vec<Block>,
+    /// Those shown already.
+    notes: Vec<&'a str>,
+}
+
+impl<'a> Hover<'a> {
+    fn answer(&self, stage: NamedStage) -> Option<&'a Answer> {
+        match &self.stages.iter().find(|(known, _)| *known == stage)?.1 {
+            Progress::Running(early) => early.as_ref(),
+            Progress::Done(answer) => answer.as_ref().ok(),
+        }
+    }
+
+    fn assembly(&mut self) {
+        let Some(Answer { preview, .. }) = self.answer(NamedStage::Asm) else { return };
+        self.heading(stages::title(NamedStage::Asm), preview);
+        let code = self.code(&preview.output);
+        self.blocks.push(match code.is_empty() {
+            true => Block::Prose(
+                "No instruction of its own: it was removed or folded into others.".into(),
+            ),
+            false => Block::Code(Syntax::Assembly, code),
+        });
+        self.notes(preview);
+    }
+
+    fn pass(&mut self, stage: NamedStage) {
+        let Some(answer) = self.answer(stage) else { return };
+        for preview in answer.stand_in.iter().chain([&answer.preview]) {
+            let is_stand_in = preview.stage != stage.into();
+            let fate = preview.fate(self.line.number);
+            let reasons = self.reasons(preview);
+            if fate.is_none() && reasons.is_empty() && !is_stand_in {
+                continue;
+            }
+            self.heading(stages::title(stage), preview);
+            let after = self.code(&preview.output);
+            let before = match &preview.input {
+                Some(input) => self.code(input),
+                None => self.line.text.trim().to_owned(),
+            };
+            let steps = match fate {
+                Some(Fate::Deleted) if !after.is_empty() => {
+                    vec![("before", before), ("removed, leaving", after)]
+                }
+                Some(_) => vec![("before", before), ("after", after)],
+                None if is_stand_in && !after.is_empty() => vec![("after", after)],
+                None => Vec::new(),
+            };
+            self.steps(stages::syntax(preview), steps);
+            // A stand-in's one reason is also its note.
+            if !is_stand_in {
+                self.explain(stages::syntax(preview), &reasons);
+            }
+            self.notes(preview);
+        }
+    }
+
+    fn dag(&mut self) {
+        use NamedStage::*;
+        let Some(Answer { preview: built, .. }) = self.answer(DagBuilt) else { return };
+        let mut steps = vec![("as built", self.code(&built.output))];
+        let mut reasons = Vec::new();
+        let later =
+            [(DagCombined, "combined"), (DagTypes, "after type legalization"), (DagLegal, "final")];
+        for (stage, label) in later {
+            let Some(Answer { preview, .. }) = self.answer(stage) else { continue };
+            if preview.engine == built.engine && preview.fate(self.line.number).is_some() {
+                steps.push((label, self.code(&preview.output)));
+                reasons.extend(self.reasons(preview));
+            }
+        }
+        if steps.len() > 1 {
+            self.heading("SelectionDAG", built);
+            self.steps(Syntax::Dag, steps);
+            self.explain(Syntax::Dag, &reasons);
+            self.notes(built);
+        }
+    }
+
+    fn history(&mut self, passes: &Passes) {
+        let mut steps = passes.history(self.line.number);
+        let Some(first) = steps.next() else { return };
+        let later = match steps.count() {
+            0 => String::new(),
+            1 => ", then by 1 more pass".into(),
+            count => format!(", then by {count} more passes"),
+        };
+        self.rule();
+        self.blocks
+            .push(Block::Heading("History", format!("first changed by `{}`{later}", first.name)));
+    }
+
+    /// Says once what is still running, and once what stopped any number of stages.
+    fn missing(&mut self) {
+        let mut groups: Vec<(Option<&Failure>, Vec<&str>)> = Vec::new();
+        for (stage, progress) in self.stages {
+            let cause = match progress {
+                Progress::Running(_) => None,
+                Progress::Done(Err(failure)) if failure.kind != FailureKind::Inapplicable => {
+                    Some(failure)
+                }
+                Progress::Done(_) => continue,
+            };
+            let title = if stages::is_dag(*stage) { "SelectionDAG" } else { stages::title(*stage) };
+            let message = |cause: Option<&'a Failure>| cause.map(|failure| &failure.message);
+            match groups.iter_mut().find(|(known, _)| message(*known) == message(cause)) {
+                Some((_, titles)) if titles.contains(&title) => {}
+                Some((_, titles)) => titles.push(title),
+                None => groups.push((cause, vec![title])),
+            }
+        }
+        for (cause, titles) in groups {
+            self.rule();
+            let titles = titles.join(", ");
+            match cause {
+                None => self.blocks.push(Block::Heading(
+                    "Still running",
+                    format!("{titles}. Hover again in a moment."),
+                )),
+                Some(failure) => {
+                    self.blocks.push(Block::Heading("No result", titles));
+                    if !self.notes.iter().any(|note| note.contains(&failure.message)) {
+                        self.blocks.push(Block::Prose(self.placed(&failure.message, failure.line)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn rule(&mut self) {
+        self.blocks.extend((!self.blocks.is_empty()).then_some(Block::Rule));
+    }
+
+    fn heading(&mut self, title: &'static str, preview: &Preview) {
+        self.rule();
+        self.blocks.push(Block::Heading(title, preview.provenance()));
+    }
+
+    fn code(&self, listing: &Listing) -> String {
+        let lines = listing.lines_from(self.line.number);
+        let tidy = |&(text, is_inferred): &(&str, bool)| {
+            format!(
+                "{}{}",
+                text.trim().replace('\t', " "),
+                if is_inferred { "  ; inferred" } else { "" }
+            )
+        };
+        let shown = if lines.len() <= MOST_LINES + 1 { lines.len() } else { MOST_LINES };
+        let rest = (shown < lines.len()).then(|| format!("; and {} more", lines.len() - shown));
+        lines[..shown].iter().map(tidy).chain(rest).collect::<Vec<_>>().join("\n")
+    }
+
+    fn steps(&mut self, syntax: Syntax, steps: Vec<(&str, String)>) {
+        let step = |(label, code): (&str, String)| match code.is_empty() {
+            true => format!("; {label}: nothing"),
+            false => format!("; {label}\n{code}"),
+        };
+        let text = steps.into_iter().map(step).collect::<Vec<_>>().join("\n");
+        self.blocks.extend((!text.is_empty()).then_some(Block::Code(syntax, text)));
+    }
+
+    fn reasons(&self, preview: &'a Preview) -> Vec<&'a Reason> {
+        preview.reasons_in(self.line.number..self.line.number + 1).collect()
+    }
+
+    fn explain(&mut self, syntax: Syntax, reasons: &[&Reason]) {
+        for reason in reasons.iter().take(MOST_REASONS) {
+            self.blocks.push(Block::Prose(self.placed(&reason.text, reason.blame)));
+            if !reason.figure.is_empty() {
+                let syntax = if syntax == Syntax::Ir { Syntax::Plain } else { syntax };
+                self.blocks.push(Block::Code(syntax, reason.figure.join("\n")));
+            }
+        }
+        if let Some(more @ 1..) = reasons.len().checked_sub(MOST_REASONS) {
+            self.blocks
+                .push(Block::Prose(format!("`lowerlens show --explain` gives {more} more.")));
+        }
+    }
+
+    fn notes(&mut self, preview: &'a Preview) {
+        for note in &preview.notes {
+            if !self.notes.contains(&note.as_str()) {
+                self.notes.push(note);
+                self.blocks.push(Block::Prose(sentence(note)));
+            }
+        }
+    }
+
+    fn placed(&self, text: &str, blame: Option<u32>) -> String {
+        match blame.filter(|&blame| blame != self.line.number) {
+            Some(blame) => {
+                let line = self.line.function.line_number(blame);
+                sentence(&format!("{} (line {line})", text.trim_end_matches('.')))
+            }
+            None => sentence(text),
+        }
+    }
+}

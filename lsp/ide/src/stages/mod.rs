@@ -1,0 +1,231 @@
+//! Which engine answers for a stage. LLVM is the judge: its output is shown where it has one, with
+//! the built-in reasons wherever the two agree.
+
+mod agreement;
+mod builtin;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use lowerlens_ir::preview::{NamedStage, Preview, Stage};
+use lowerlens_llvm::{Failure, FailureKind, Job, Options};
+use lowerlens_syntax::Language;
+
+use self::builtin::Builtin;
+use crate::Subject;
+use crate::markup::{Syntax, sentence};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EngineChoice {
+    #[default]
+    Auto,
+    Builtin,
+    Llvm,
+}
+
+/// The user's choices for one document.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Config {
+    pub engine: EngineChoice,
+    pub options: Options,
+}
+
+impl Config {
+    /// The options for work that only LLVM can do.
+    pub fn needing_llvm(&self, work: impl Display) -> Result<&Options, Failure> {
+        if self.engine == EngineChoice::Builtin { Err(no_builtin(work)) } else { Ok(&self.options) }
+    }
+
+    /// `pipeline` is `O0` to `O3`, or what `opt -passes` takes.
+    #[must_use]
+    pub fn with_pipeline(mut self, pipeline: Option<&str>) -> Self {
+        let pipeline = pipeline.filter(|pipeline| !pipeline.is_empty());
+        let level =
+            pipeline.and_then(|it| it.strip_prefix('O')?.parse().ok()).filter(|level| *level <= 3);
+        self.options.opt_level = level;
+        self.options.pipeline =
+            level.map(|level| format!("default<O{level}>")).or(pipeline.map(str::to_owned));
+        self
+    }
+}
+
+pub type Outcome = Result<Arc<Preview>, Failure>;
+
+/// Runs a job to its end. The server provides it.
+pub type RunLlvm<'a> = &'a (dyn Fn(&Job) -> Outcome + Sync);
+
+/// One stage of one subject, with all that it needs from the document.
+pub struct Plan {
+    pub stage: Stage,
+    job: Option<Result<Job, Failure>>,
+    builtin: Option<Builtin>,
+}
+
+/// What a stage gave.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub preview: Arc<Preview>,
+    /// Where LLVM aborts and `preview` is ours: the latest stage that LLVM does get through.
+    pub stand_in: Option<Arc<Preview>>,
+}
+
+impl Plan {
+    pub fn new(subject: Subject<'_>, stage: Stage, config: &Config) -> Self {
+        let builtin = match config.engine {
+            EngineChoice::Llvm => None,
+            _ => builtin::plan(subject, &stage, config),
+        };
+        let is_ours_alone = stage == NamedStage::RegbankRules.into() && builtin.is_some();
+        let job = (config.engine != EngineChoice::Builtin && !is_ours_alone).then(|| {
+            Job::plan(&subject.module, stage.clone(), subject.for_llvm(), &config.options)
+        });
+        Self { stage, job, builtin }
+    }
+
+    /// Our own answer, if it is there before LLVM has run.
+    pub fn early(&self) -> Option<Answer> {
+        Some(self.builtin.as_ref()?.ready()?.into())
+    }
+
+    /// Blocks while LLVM runs.
+    pub fn run(&self, llvm: RunLlvm<'_>) -> Result<Answer, Failure> {
+        let ours = || self.builtin.as_ref().map(|builtin| builtin.run(llvm));
+        let Some(job) = &self.job else {
+            return ours().unwrap_or_else(|| Err(no_builtin(&self.stage))).map(Answer::from);
+        };
+        match job.as_ref().map_err(Failure::clone).and_then(llvm) {
+            Ok(theirs) if theirs.stage == self.stage => Ok(match &self.builtin {
+                Some(builtin) => builtin.explain(theirs, llvm).into(),
+                None => theirs.into(),
+            }),
+            Ok(stand_in) => Ok(match ours() {
+                Some(Ok(preview)) => Answer { preview, stand_in: Some(stand_in) },
+                _ => stand_in.into(),
+            }),
+            // What LLVM rejects has no result, and neither has a stage that does not apply.
+            Err(failure) => match failure.kind {
+                FailureKind::Rejected | FailureKind::Inapplicable | FailureKind::Cancelled => {
+                    Err(failure)
+                }
+                _ => match ours() {
+                    Some(Ok(ours)) => {
+                        let mut ours = Arc::unwrap_or_clone(ours);
+                        ours.notes.push(sentence(&format!("LLVM's result is missing: {failure}")));
+                        Ok(Arc::new(ours).into())
+                    }
+                    Some(Err(ours)) if ours.kind == FailureKind::Rejected => Err(ours),
+                    _ => Err(failure),
+                },
+            },
+        }
+    }
+}
+
+impl From<Arc<Preview>> for Answer {
+    fn from(preview: Arc<Preview>) -> Self {
+        Self { preview, stand_in: None }
+    }
+}
+
+impl Answer {
+    /// What the reader must know, with why LLVM's own result is missing.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.preview.notes.clone();
+        for note in self.stand_in.iter().flat_map(|stand_in| &stand_in.notes) {
+            notes.extend((!notes.contains(note)).then(|| note.clone()));
+        }
+        notes
+    }
+}
+
+fn no_builtin(stage: impl Display) -> Failure {
+    let message = format!("only LLVM can show `{stage}` here; choose the engine `auto` or `llvm`");
+    Failure::new(FailureKind::Inapplicable, message)
+}
+
+pub fn stage_title(stage: &Stage) -> &str {
+    match stage {
+        Stage::Named(named) => title(*named),
+        Stage::Pass(name) => name,
+    }
+}
+
+/// A name cut to fit a menu: mangled ones run to hundreds of characters.
+pub fn short_name(name: &str) -> String {
+    match name.char_indices().nth(40) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
+pub fn title(stage: NamedStage) -> &'static str {
+    match stage {
+        NamedStage::Asm => "Assembly",
+        NamedStage::Sroa => "SROA",
+        NamedStage::Uniformity => "Uniformity",
+        NamedStage::UndefPhi => "Undef-phi rewriting",
+        NamedStage::DagBuilt => "SelectionDAG as built",
+        NamedStage::DagCombined => "SelectionDAG after the first combine",
+        NamedStage::DagTypes => "SelectionDAG after type legalization",
+        NamedStage::DagLegal => "SelectionDAG after legalization",
+        NamedStage::RegbankRules => "Register banks before their combiner",
+        NamedStage::Regbank => "Register banks",
+        NamedStage::RegbankCombiner => "Register-bank combiner",
+        NamedStage::Cost => "Cost",
+        NamedStage::Pressure => "Register pressure",
+        NamedStage::Run => "RUN line",
+    }
+}
+
+pub fn is_dag(stage: NamedStage) -> bool {
+    use NamedStage::*;
+    matches!(stage, DagBuilt | DagCombined | DagTypes | DagLegal)
+}
+
+/// The stages of a file in this language, the most wanted first.
+pub fn of_language(language: Language) -> &'static [NamedStage] {
+    use NamedStage::*;
+    match language {
+        Language::Ir => &[
+            Asm,
+            Sroa,
+            Uniformity,
+            UndefPhi,
+            DagBuilt,
+            DagCombined,
+            DagTypes,
+            DagLegal,
+            RegbankRules,
+            Regbank,
+            RegbankCombiner,
+            Cost,
+            Pressure,
+            Run,
+        ],
+        Language::Mir => {
+            &[Asm, Uniformity, RegbankRules, Regbank, RegbankCombiner, Cost, Pressure, Run]
+        }
+    }
+}
+
+/// The syntax of a preview's text. A pass or a RUN line may print any.
+pub fn syntax(preview: &Preview) -> Syntax {
+    use NamedStage::*;
+    let has_line = |start| preview.output.text.lines().any(|it| it.trim_start().starts_with(start));
+    match preview.stage {
+        Stage::Named(Asm) => Syntax::Assembly,
+        Stage::Named(Sroa | UndefPhi) => Syntax::Ir,
+        Stage::Named(DagBuilt | DagCombined | DagTypes | DagLegal) => Syntax::Dag,
+        Stage::Named(RegbankRules | Regbank | RegbankCombiner | Pressure) => Syntax::Mir,
+        Stage::Named(Cost) => Syntax::Plain,
+        _ if has_line("bb.") && !has_line("define ") || has_line("body:") => Syntax::Mir,
+        Stage::Named(Uniformity) => Syntax::Ir,
+        _ if has_line("define ") || has_line("source_filename") => Syntax::Ir,
+        _ => Syntax::Assembly,
+    }
+}
+
+/// What starts a comment after a preview's text, so that LLVM still reads the whole.
+pub fn comment_start(preview: &Preview) -> &'static str {
+    if syntax(preview) == Syntax::Mir { "#" } else { ";" }
+}

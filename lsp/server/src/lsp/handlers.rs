@@ -1,0 +1,119 @@
+//! The protocol's methods, each handed to the file that does its job.
+
+use std::sync::atomic::Ordering;
+
+use lowerlens_db::Encoding;
+use tower_lsp_server::LanguageServer;
+use tower_lsp_server::gen_lsp_types::*;
+use tower_lsp_server::jsonrpc::{Error, Result};
+
+use super::peer::Peer;
+use super::server::Server;
+use super::views::SHOW_COMMAND;
+
+fn capabilities(peer: &Peer) -> ServerCapabilities {
+    let sync = TextDocumentSyncOptions {
+        open_close: Some(true),
+        change: Some(TextDocumentSyncKind::Incremental),
+        save: Some(true.into()),
+        ..Default::default()
+    };
+    let commands =
+        ExecuteCommandOptions { commands: vec![SHOW_COMMAND.into()], ..Default::default() };
+    ServerCapabilities {
+        position_encoding: Some(match peer.encoding {
+            Encoding::Utf8 => PositionEncodingKind::UTF8,
+            Encoding::Utf16 => PositionEncodingKind::UTF16,
+            Encoding::Utf32 => PositionEncodingKind::UTF32,
+        }),
+        text_document_sync: Some(sync.into()),
+        hover_provider: Some(true.into()),
+        code_action_provider: Some(true.into()),
+        code_lens_provider: Some(CodeLensOptions {
+            resolve_provider: Some(true),
+            ..Default::default()
+        }),
+        execute_command_provider: Some(commands),
+        ..Default::default()
+    }
+}
+
+impl LanguageServer for Server {
+    async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
+        self.meet(Peer::new(serde_json::to_value(params.capabilities).unwrap_or_default()));
+        self.queue(|files| files.initialize(params.initialization_options.unwrap_or_default()));
+        let info = ServerInfo {
+            name: "lowerlens".into(),
+            version: Some(env!("CARGO_PKG_VERSION").into()),
+        };
+        Ok(InitializeResult { capabilities: capabilities(self.peer()), server_info: Some(info) })
+    }
+
+    async fn initialized(&self, _: InitializedParams) {
+        tokio::spawn(self.clone().pull_settings());
+        tokio::spawn(self.clone().watch_toolchain());
+    }
+
+    async fn shutdown(&self) -> Result<()> {
+        self.is_shut_down.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn did_change_configuration(&self, params: DidChangeConfigurationParams) {
+        if params.settings.as_object().is_some_and(|settings| !settings.is_empty()) {
+            self.queue(move |files| files.configure(&params.settings));
+        } else {
+            tokio::spawn(self.clone().pull_settings());
+        }
+    }
+
+    async fn did_open(&self, params: DidOpenTextDocumentParams) {
+        self.queue(|files| files.open(params.text_document));
+    }
+
+    async fn did_change(&self, params: DidChangeTextDocumentParams) {
+        let VersionedTextDocumentIdentifier { version, text_document_identifier: file } =
+            params.text_document;
+        self.queue(move |files| files.change(file.uri, version, params.content_changes));
+    }
+
+    async fn did_save(&self, params: DidSaveTextDocumentParams) {
+        self.queue(|files| files.save(params.text_document.uri));
+    }
+
+    async fn did_close(&self, params: DidCloseTextDocumentParams) {
+        self.queue(|files| files.close(params.text_document.uri));
+    }
+
+    async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
+        self.hover_at(params).await
+    }
+
+    async fn code_action(
+        &self,
+        params: CodeActionParams,
+    ) -> Result<Option<Vec<CodeActionResponse>>> {
+        let server = self.clone();
+        let actions = self.read(&params.text_document.uri, move |view| {
+            Ok(server.assembly_actions(view, params.range.start.line))
+        });
+        Ok(Some(actions.await?.into_iter().map(Into::into).collect()))
+    }
+
+    async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
+        self.lenses(&params.text_document.uri).await.map(Some)
+    }
+
+    async fn code_lens_resolve(&self, lens: CodeLens) -> Result<CodeLens> {
+        self.resolve_lens(lens).await
+    }
+
+    async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<LspAny>> {
+        match params.arguments.and_then(|arguments| arguments.into_iter().next()) {
+            Some(argument) if params.command == SHOW_COMMAND => self.show(argument).await,
+            _ => Err(Error::invalid_params(format!(
+                "the one command is `{SHOW_COMMAND}`, with the argument {{uri, stage, line?}}"
+            ))),
+        }
+    }
+}
