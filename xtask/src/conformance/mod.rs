@@ -1,6 +1,7 @@
 //! `cargo xtask conformance DIR`: how often the product agrees with LLVM, as one table.
 
 mod dag;
+mod driver;
 mod uniformity;
 
 use std::path::Path;
@@ -18,7 +19,11 @@ const ROW_SETS: &[(&str, Measure)] = &[
     // The command line and the server.
 
     // The LLVM driver.
-
+    ("slices", driver::slices),
+    ("kernels", driver::kernels),
+    ("occupancy", driver::occupancy),
+    ("verdicts", driver::verdicts),
+    ("runs", driver::runs),
     // IR.
 
     // MIR.

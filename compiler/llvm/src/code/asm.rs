@@ -51,7 +51,7 @@ pub(crate) fn is_reload(line: &str) -> bool {
 pub(super) fn read<'a>(code: &mut Code<'a>) {
     let mut source = None;
     let mut flow = Dataflow::default();
-    let mut copies = Vec::new();
+    let mut inserted = Vec::new();
     for (number, line) in (0..).zip(code.text.lines()) {
         let content = line.trim_start();
         if line.contains(BEGIN) {
@@ -75,15 +75,10 @@ pub(super) fn read<'a>(code: &mut Code<'a>) {
         } else if line.starts_with('\t') && content.starts_with(|c: char| c.is_ascii_alphabetic()) {
             let text = content.split(';').next().unwrap_or_default().trim_end();
             let opcode = text.split_whitespace().next().unwrap_or_default();
-            let index = code.instructions.len();
-            let access = flow.instruction(index, text, &mut code.flows);
-            if access == Access::Copy {
-                copies.push(index);
-            }
-            // The allocator gives what it inserts the location of whatever stands next to it.
-            let is_inserted = access == Access::Lane || is_spill(line) || is_reload(line);
+            let is_move = flow.instruction(code.instructions.len(), text, &mut code.flows);
+            inserted.push(is_move || is_spill(line) || is_reload(line));
             let shape = hash_of([text.split(" # ").next()]);
-            let source = source.filter(|_| !is_inserted);
+
             code.instructions.push(Instruction {
                 lines: number..number + 1,
                 opcode,
@@ -94,19 +89,21 @@ pub(super) fn read<'a>(code: &mut Code<'a>) {
         }
     }
     flow.finish(&mut code.flows);
-    doubt_copies(code, &copies);
+    doubt(code, &inserted);
 }
 
-/// A copy keeps its tag only if it takes from, or gives to, an instruction with the same one.
-fn doubt_copies(code: &mut Code<'_>, copies: &[usize]) {
-    let mut is_confirmed = vec![false; code.instructions.len()];
+/// The allocator gives a spill, reload or copy the location of whatever stands next to it. That
+/// holds only if the value comes from, or goes to, an ordinary instruction with the same tag.
+fn doubt(code: &mut Code<'_>, inserted: &[bool]) {
+    let mut is_doubtful = inserted.to_vec();
     for &Flow { def, user, .. } in &code.flows {
-        if code.instructions[def].source == code.instructions[user].source {
-            (is_confirmed[def], is_confirmed[user]) = (true, true);
+        let (from, to) = (&code.instructions[def], &code.instructions[user]);
+        if inserted[def] != inserted[user] && from.source == to.source {
+            (is_doubtful[def], is_doubtful[user]) = (false, false);
         }
     }
-    for &copy in copies.iter().filter(|&&copy| !is_confirmed[copy]) {
-        code.instructions[copy].source = None;
+    for (instruction, _) in code.instructions.iter_mut().zip(is_doubtful).filter(|it| it.1) {
+        instruction.source = None;
     }
 }
 
@@ -116,15 +113,6 @@ type Register = (u8, u32, Option<u32>);
 const VCC: Register = (b'c', 0, None);
 const SCC: Register = (b'c', 1, None);
 const M0: Register = (b'm', 0, None);
-
-#[derive(PartialEq)]
-enum Access {
-    /// Spills a scalar register to a lane, or reloads it.
-    Lane,
-    /// Moves a value between the vector and the accumulator registers, as a spill does.
-    Copy,
-    Other,
-}
 
 /// Every flow that it finds lies on a real path, but it follows only some of the long ones.
 #[derive(Default)]
@@ -151,14 +139,15 @@ impl<'a> Dataflow<'a> {
         self.defined_in_block.clear();
     }
 
-    fn instruction(&mut self, index: usize, text: &'a str, flows: &mut Vec<Flow>) -> Access {
+    /// Returns whether it is a move to or from a lane or an accumulator, as the allocator makes.
+    fn instruction(&mut self, index: usize, text: &'a str, flows: &mut Vec<Flow>) -> bool {
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        let mut access = Access::Other;
+        let mut is_move = false;
         for half in text.split(" :: ") {
             let (opcode, rest) = half.split_once(' ').unwrap_or((half, ""));
             let operands: Vec<_> = rest.split(", ").collect();
             if let Some((read, write)) = self.lane_access(opcode, &operands) {
-                (reads, writes, access) = (vec![read], vec![write], Access::Lane);
+                (reads, writes, is_move) = (vec![read], vec![write], true);
                 continue;
             }
             let results = result_count(opcode, half);
@@ -175,9 +164,7 @@ impl<'a> Dataflow<'a> {
             writes.extend(
                 is(&["s_cmp", "s_bitcmp", "s_add_", "s_sub_", "s_and_", "s_or_"]).then_some(SCC),
             );
-            if is(&["v_accvgpr_"]) && !reads.is_empty() {
-                access = Access::Copy;
-            }
+            is_move = is(&["v_accvgpr_"]) && !reads.is_empty();
             if is(&["s_branch", "s_cbranch"]) {
                 self.branches.entry(rest).or_default().push(self.defs.clone());
             }
@@ -195,7 +182,7 @@ impl<'a> Dataflow<'a> {
         }
         self.defined_in_block.extend(&writes);
         self.defs.extend(writes.into_iter().map(|register| (register, index)));
-        access
+        is_move
     }
 
     /// What a spill to a lane, or a reload from one, reads and writes.

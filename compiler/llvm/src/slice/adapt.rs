@@ -6,7 +6,7 @@ use lowerlens_syntax::ll::{self, Statement, TokenKind};
 use lowerlens_syntax::{EntityKind, ItemKind, escape};
 
 use super::{Edits, Slice, after_brackets};
-use crate::{Origin, Target};
+use crate::{DEFAULT_CPU, Origin, Target};
 
 /// Far above the numbers that any file uses.
 const EXTRA_GROUP: &str = "#2000000000";
@@ -58,6 +58,13 @@ impl Slice {
                 move_to_gpu(&tree, edits, &mut notes);
             }
         });
+        if let Some(cpu) = target
+            .cpu
+            .as_ref()
+            .filter(|cpu| target.cpu_origin == Origin::Default && *cpu != DEFAULT_CPU)
+        {
+            notes.insert(format!("The file names no GPU and asks for `+wavefrontsize32`, which `{DEFAULT_CPU}` lacks, so `{cpu}` was chosen."));
+        }
         if !attrs.is_empty() {
             let tried: Vec<_> = attrs.iter().map(|attr| format!("`{}`", attribute(attr))).collect();
             notes.insert(format!("Compiled with {}.", tried.join(" and ")));
@@ -118,7 +125,7 @@ fn replace_cpu(
     };
     let wanted = format!("\"{}\"", escape(target.cpu.as_deref().unwrap_or_default().as_bytes()));
     let old = values("\"target-cpu\"").next().map(|value| tree.spelling(value));
-    if old.map_or(!target.is_retargeted, |old| old == wanted) {
+    if old.map_or(!target.is_foreign, |old| old == wanted) {
         return;
     }
     for value in values("\"target-cpu\"").chain(values("\"tune-cpu\"")) {

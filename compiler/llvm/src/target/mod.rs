@@ -15,6 +15,9 @@ use crate::{Failure, Subject};
 pub const DEFAULT_TRIPLE: &str = "amdgcn-amd-amdhsa";
 pub const DEFAULT_CPU: &str = "gfx942";
 
+/// For code that asks for waves of 32, which the default lacks.
+const WAVE32_CPU: &str = "gfx1100";
+
 /// HSA refuses graphics shaders.
 const SHADER_TRIPLE: &str = "amdgcn-amd-amdpal";
 
@@ -71,6 +74,8 @@ pub struct Target {
     pub run: Option<RunCommand>,
     /// Whether the user or the default replaced the file's architecture.
     pub is_retargeted: bool,
+    /// Whether the file names another architecture, so that its features mean nothing here.
+    pub(crate) is_foreign: bool,
     /// What `-mcpu` says, which a function's own `target-cpu` beats.
     pub(crate) mcpu: Option<String>,
 }
@@ -98,6 +103,8 @@ impl Target {
         let is_retargeted = matches!(origin, Origin::Explicit | Origin::Default)
             && file.triple.as_deref().map(architecture) != Some(architecture(&triple));
 
+        let is_foreign = is_retargeted && file.triple.is_some();
+
         // A RUN line that leaves the triple to the host has nothing to say about a GPU.
         let is_for_host = origin == Origin::Default
             && !run_cpu.as_ref().is_some_and(|cpu| cpu.starts_with("gfx"));
@@ -110,7 +117,8 @@ impl Target {
         let runs_llc = !is_for_host && command.is_some_and(|command| !command.is_opt);
         let mcpu =
             explicit.clone().or_else(|| from_run(run_cpu.filter(|_| !is_for_host))).or_else(|| {
-                let default = (DEFAULT_CPU.to_owned(), Origin::Default);
+                let default = if file.wants_wave32 { WAVE32_CPU } else { DEFAULT_CPU };
+                let default = (default.to_owned(), Origin::Default);
                 (is_amdgcn(&triple) && !runs_llc)
                     .then(|| file_cpu(&file.cpu).or(file_cpu(&file.any_cpu)).unwrap_or(default))
             });
@@ -121,7 +129,7 @@ impl Target {
             command.flags.retain(|flag| flag.class() != flags::Class::Target);
         }
         let own_features =
-            file.features.filter(|_| cpu == file.cpu || file.cpu.is_none() && !is_retargeted);
+            file.features.filter(|_| !is_foreign && (cpu == file.cpu || file.cpu.is_none()));
         let features: Vec<_> =
             run.iter().filter_map(|command| command.list("mattr")).chain(own_features).collect();
         let run_layout = run.as_ref().and_then(|command| command.value("data-layout"));
@@ -135,6 +143,7 @@ impl Target {
             cpu,
             run,
             is_retargeted,
+            is_foreign,
         })
     }
 
@@ -150,6 +159,7 @@ impl Target {
             layout: file.layout,
             run: None,
             is_retargeted: false,
+            is_foreign: false,
             mcpu: None,
         }
     }
@@ -262,6 +272,7 @@ struct FileTarget {
     features: Option<String>,
     any_cpu: Option<String>,
     has_shader: bool,
+    wants_wave32: bool,
 }
 
 impl FileTarget {
@@ -276,8 +287,10 @@ impl FileTarget {
             match entity.kind {
                 EntityKind::Triple => file.triple = quoted(),
                 EntityKind::DataLayout => file.layout = quoted(),
-                EntityKind::Attributes if file.any_cpu.is_none() => {
-                    file.any_cpu = attribute(text, "target-cpu").map(str::to_owned);
+                EntityKind::Attributes => {
+                    file.any_cpu =
+                        file.any_cpu.or(attribute(text, "target-cpu").map(str::to_owned));
+                    file.wants_wave32 |= text.contains("+wavefrontsize32");
                 }
                 _ => {}
             }

@@ -31,13 +31,16 @@ const NEW_SYNTAX: [(u32, &str); 4] = [
     (23, "denormal_fpenv"),
 ];
 
-/// The parser's messages for syntax that it once read.
-const RETIRED_SYNTAX: [&str; 5] = [
-    "no longer supported",
-    "expected comma after load's type",
-    "expected comma after getelementptr's type",
-    "unexpected type in metadata definition",
-    "i8 must be 8-bit aligned",
+/// Syntax that LLVM once read: a part of the parser's message, and words of which the line has one.
+const RETIRED_SYNTAX: [(&str, &str); 8] = [
+    ("no longer supported", ""),
+    ("expected comma after load's type", ""),
+    ("expected comma after getelementptr's type", ""),
+    ("unexpected type in metadata definition", ""),
+    ("i8 must be 8-bit aligned", ""),
+    ("invalid field", "variables subprograms"),
+    ("expected '('", "byval sret inalloca"),
+    ("expected ')' in constantexpr", "inrange"),
 ];
 
 /// The one warning to give in place of `fault`, if the versions explain it.
@@ -47,9 +50,9 @@ pub(super) fn mismatch(slice: &Slice, fault: &Fault, own: &Version) -> Option<(A
     let line =
         text[start..].lines().next().unwrap_or_default().split(';').next().unwrap_or_default();
     let words = || line.split(|c: char| !c.is_ascii_alphanumeric() && !"_%@.\"".contains(c));
+    let has_any = |list: &str| words().any(|word| list.split(' ').any(|it| it == word));
     let newer = NEW_SYNTAX.iter().filter(|(since, _)| *since > own.major && fault.code == PARSER);
-    let by_syntax =
-        newer.rev().find(|(_, new)| words().any(|word| new.split(' ').any(|it| it == word)));
+    let by_syntax = newer.rev().find(|(_, new)| has_any(new));
     let producer = Version::of_producer(text).map(|version| version.major);
     let (said, own_text) = (&fault.message, &own.text);
 
@@ -64,9 +67,14 @@ pub(super) fn mismatch(slice: &Slice, fault: &Fault, own: &Version) -> Option<(A
     let written_by = match producer {
         _ if text.contains("\"dxil-ms-dx\"") => "3.7, as DXIL is".to_owned(),
         Some(major) if major < own.major => major.to_string(),
+        // Typed pointers went in LLVM 17.
+        None if line.contains("* ") => "16 or earlier".to_owned(),
         _ => return None,
     };
-    RETIRED_SYNTAX.iter().any(|retired| said.contains(retired)).then(|| {
+    let is_retired = |(message, words): &(&str, &str)| {
+        said.contains(message) && (words.is_empty() || has_any(words))
+    };
+    RETIRED_SYNTAX.iter().any(is_retired).then(|| {
         let message = format!(
             "this file is from LLVM {written_by}, and LLVM {own_text} no longer reads it ({said}); \
              compile its source again"
