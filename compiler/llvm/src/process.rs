@@ -15,8 +15,8 @@ use crate::{Failure, FailureKind};
 /// How soon a wait notices that it was cancelled.
 pub(crate) const POLL: Duration = Duration::from_millis(5);
 
-/// How many processes may wait for input at once. One hover needs about a dozen.
-const SPARES: usize = 16;
+/// How many processes may wait for input at once. One hover needs nearly as many.
+const SPARES: usize = 20;
 
 /// Ends a request, and the processes that it started. Clones share one state.
 #[derive(Clone, Debug, Default)]

@@ -11,7 +11,7 @@ use crate::job::Plan;
 use crate::memo::Outcome;
 use crate::process::Output;
 use crate::runner::Tools;
-use crate::slice::{Slice, count_lines};
+use crate::slice::Slice;
 use crate::target::flags::Class;
 use crate::{Failure, FailureKind, Options, Role, Selector, Target, Tool, complaint, verdict};
 
@@ -145,19 +145,10 @@ impl<'a> Session<'a> {
         complaint::failure(tool, &output).map_or(Ok(output), Err)
     }
 
-    pub fn pair(&self, tool: &Tool, args: &[String]) -> Result<Pair, Failure> {
-        self.pair_with(tool, args, args)
-    }
-
     /// If only the tagged slice fails, the result has text and no links.
-    pub fn pair_with(
-        &self,
-        tool: &Tool,
-        args: &[String],
-        tagged_args: &[String],
-    ) -> Result<Pair, Failure> {
+    pub fn pair(&self, tool: &Tool, args: &[String]) -> Result<Pair, Failure> {
         let plain = || self.run(tool, args, &self.slice.text);
-        let tagged = || self.run(tool, &with_locations(tagged_args), self.tagged(tool.role)).ok();
+        let tagged = || self.run(tool, &with_locations(args), self.tagged(tool.role)).ok();
         let (plain, tagged) =
             if self.options.text_only { (plain(), None) } else { both(plain, tagged) };
         Ok(Pair { plain: plain.map_err(|failure| self.blamed(failure, tool, args))?, tagged })
@@ -181,21 +172,19 @@ impl<'a> Session<'a> {
             let stderr = &output.stderr;
             spelled_tag(&stderr[stderr.find("error: ").or(stderr.find("ERROR: ")).unwrap_or(0)..])
         });
-        failure.line = failure.line.or_else(|| self.line_of_intrinsic(&failure.message));
+        failure.line = failure.line.or_else(|| self.line_named_in(&failure.message));
         failure
     }
 
-    /// For an intrinsic that it cannot select, LLVM prints nothing but the name.
-    fn line_of_intrinsic(&self, message: &str) -> Option<u32> {
-        let name = message.split_once("intrinsic %")?.1.split_whitespace().next()?;
-        let text = self.slice.subject_text();
-        let call = text.match_indices(&format!("@{name}")).map(|(at, _)| at).find(|&at| {
-            text[..at]
-                .lines()
-                .next_back()
-                .is_some_and(|line| !line.contains("declare") && !line.contains(';'))
-        });
-        call.map(|at| count_lines(&text[..at]))
+    /// Of an intrinsic that it cannot select, or a constraint that it cannot meet, LLVM prints only
+    /// the name.
+    fn line_named_in(&self, message: &str) -> Option<u32> {
+        let intrinsic = || message.split_once("intrinsic %")?.1.split_whitespace().next();
+        let name =
+            intrinsic().or_else(|| message.split_once("constraint '")?.1.split('\'').next())?;
+        let kind = if intrinsic().is_some() { "call " } else { " asm " };
+        let mut code = self.slice.subject_text().lines().filter_map(|line| line.split(';').next());
+        code.position(|line| line.contains(kind) && line.contains(name)).map(|line| line as u32)
     }
 
     /// The subject's part of what a program printed.

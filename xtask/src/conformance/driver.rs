@@ -400,3 +400,37 @@ pub fn runs(context: &Context) -> Result<Vec<Row>> {
         Ok(())
     })
 }
+
+/// A preview without links would be a tagged slice that LLVM refused.
+pub fn links(context: &Context) -> Result<Vec<Row>> {
+    let runner = runner(context)?;
+    let titles = [
+        "A function that LLVM accepts is accepted as a slice for `sroa`, `run` and `asm`",
+        "Its previews have links",
+    ];
+    rows_over(&seeded_sample(&context.files, 400), titles, |file, [accepted, linked]| {
+        let document = Document::new(&runner, &file.text, file.language);
+        let mut random = fastrand::Rng::with_seed(file.text.len() as u64);
+        let Some((name, subject)) = random.choice(document.functions()) else { return Ok(()) };
+        if !matches!(document.verdict(Subject::Module), Ok(Verdict::Accepted(_))) {
+            return Ok(());
+        }
+        let first = if file.language == Language::Ir { NamedStage::Sroa } else { NamedStage::Run };
+        for stage in [first, NamedStage::Asm] {
+            let preview = document.preview(stage, subject, false);
+            let case = || format!("{} @{name} {stage}: {:?}", file.name, preview.as_ref().err());
+            accepted
+                .case(!preview.as_ref().is_err_and(|it| it.kind == FailureKind::Rejected), case);
+            let has_code = |text: &str| match stage {
+                NamedStage::Asm => text.lines().any(is_instruction),
+                _ => {
+                    text.starts_with("define") || text.starts_with("---\n") && text.contains(" = ")
+                }
+            };
+            if let Some(preview) = preview.as_ref().ok().filter(|it| has_code(&it.output.text)) {
+                linked.case(!preview.output.links.is_empty(), case);
+            }
+        }
+        Ok(())
+    })
+}

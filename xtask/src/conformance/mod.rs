@@ -24,6 +24,7 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("occupancy", driver::occupancy),
     ("verdicts", driver::verdicts),
     ("runs", driver::runs),
+    ("links", driver::links),
     // IR.
 
     // MIR.

@@ -5,7 +5,7 @@ use lowerlens_ir::preview::{Preview, Reason, Stage};
 use super::{Reading, tagged_code};
 use crate::Failure;
 use crate::code::{Dialect, alloca_links, changes};
-use crate::session::{Pair, Session, joined};
+use crate::session::{Session, both, joined};
 
 pub(crate) fn opt_args(session: &Session<'_>) -> Vec<String> {
     let mut args = session.target.args();
@@ -19,25 +19,27 @@ pub(super) fn preview(
     stage: &Stage,
     pipeline: &str,
 ) -> Result<Preview, Failure> {
-    let args = |pipeline: &str| joined(&opt_args(session), ["-S", &format!("-passes={pipeline}")]);
-    // `print` shows the input in the printer's own spelling, which is what the output compares to.
-    let printing = format!("print,{pipeline}");
-    let opt = session.tools.toolchain.opt()?;
-    let pair = session.pair_with(&opt, &args(pipeline), &args(&printing))?;
-    let before = pair.tagged.as_ref().map(|output| &*output.stderr);
-    of_outputs(session, stage, &pair, before)
+    let printing = joined(&opt_args(session), ["-S"]);
+    compared(session, stage, &printing, &joined(&printing, [&format!("-passes={pipeline}")]))
 }
 
-/// `before` is the tagged slice as `opt` prints it.
-pub(super) fn of_outputs(
+/// What `opt` prints with `args`. With `printing` it gives the input in the same spelling.
+pub(super) fn compared(
     session: &Session<'_>,
     stage: &Stage,
-    pair: &Pair,
-    before: Option<&str>,
+    printing: &[String],
+    args: &[String],
 ) -> Result<Preview, Failure> {
-    let reading = Reading::new(session, Dialect::Ir, pair)?;
-    let before = before.and_then(|module| tagged_code(session, Dialect::Ir, module));
     let opt = session.tools.toolchain.opt()?;
+    let before = || {
+        (!session.options.text_only)
+            .then(|| session.run(&opt, printing, session.tagged(opt.role)).ok())
+            .flatten()
+    };
+    let (pair, before) = both(|| session.pair(&opt, args), before);
+    let pair = pair?;
+    let reading = Reading::new(session, Dialect::Ir, &pair)?;
+    let before = before.as_ref().and_then(|it| tagged_code(session, Dialect::Ir, &it.stdout));
     let (Some(before), Some(after)) = (before, &reading.tagged) else {
         return Ok(session.preview(stage.clone(), &opt, reading.listing()));
     };

@@ -50,13 +50,7 @@ pub(super) fn preview(session: &Session<'_>, run: &RunCommand) -> Result<Preview
             session.preview(stage, &tool, Listing { text, links: Vec::new() })
         }
         _ if run.is_opt => {
-            let pair = session.pair(&tool, &args)?;
-            let unchanged = spelled(&|flag| flag.class() == Class::Target);
-            let before = pair
-                .tagged
-                .as_ref()
-                .and_then(|_| session.run(&tool, &unchanged, session.tagged(tool.role)).ok());
-            ir::of_outputs(session, &stage, &pair, before.as_ref().map(|output| &*output.stdout))?
+            ir::compared(session, &stage, &spelled(&|flag| flag.class() == Class::Target), &args)?
         }
         _ if session.slice.language == Language::Mir
             && has(&["run-pass", "passes", "stop-after", "stop-before"]) =>

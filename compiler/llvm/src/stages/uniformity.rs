@@ -14,8 +14,8 @@ pub(super) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
     let (tool, pair) = match session.slice.language {
         Language::Ir => {
             let opt = session.tools.toolchain.opt()?;
-            let args = |output| joined(&opt_args(session), [output, "-passes=print<uniformity>"]);
-            let pair = session.pair_with(&opt, &args("-disable-output"), &args("-S"))?;
+            let args = joined(&opt_args(session), ["-S", "-passes=print<uniformity>"]);
+            let pair = session.pair(&opt, &args)?;
             (opt, pair)
         }
         Language::Mir => {

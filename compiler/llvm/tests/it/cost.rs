@@ -1,0 +1,98 @@
+//! Resource figures and their causes.
+
+use expect_test::expect;
+use lowerlens_llvm::{Cancel, Cost, Limiter, Options};
+
+use crate::{llvm, on_gpu, plan, show, show_with};
+
+fn cost(text: &str, options: &Options) -> Cost {
+    llvm(22)
+        .costs(&plan(text, "cost", options).unwrap(), &Cancel::default())
+        .unwrap()
+        .functions
+        .remove(0)
+}
+
+/// A kernel that keeps `count` vectors of four registers alive around a loop.
+fn crowded(count: usize) -> String {
+    let each = |line: &dyn Fn(usize) -> String| (0..count).map(line).collect::<String>();
+    format!(
+        "define amdgpu_kernel void @f(i32 %n) {{\nentry:\n  br label %loop\nloop:\n  \
+         %i = phi i32 [ 0, %entry ], [ %next, %loop ]\n{}{}  %next = add i32 %i, 1\n  \
+         %more = icmp ult i32 %next, %n\n  br i1 %more, label %loop, label %exit\nexit:\n  ret void\n}}\n",
+        each(&|n| format!("  %v{n} = load volatile <4 x i32>, ptr addrspace(3) null\n")),
+        each(&|n| format!("  store volatile <4 x i32> %v{n}, ptr addrspace(3) null\n")),
+    )
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn an_indirect_call_costs_what_the_hungriest_function_does() {
+    let text = "\
+define void @hungry() {
+  call void asm sideeffect \"\", \"~{v99}\"()
+  ret void
+}
+define amdgpu_kernel void @f(ptr %p) {
+  call void %p()
+  ret void
+}
+";
+    expect![
+        "100 VGPRs, 0 AGPRs, 39 SGPRs, 0 VGPR spills, 0 B scratch, 0 B LDS, occupancy 4, 64 B code"
+    ]
+    .assert_eq(&cost(text, &on_gpu("gfx90a")).to_string());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn spills_are_explained_and_an_attribute_removes_them() {
+    let (text, options) = (crowded(20), on_gpu("gfx906"));
+    let preview = show_with(&llvm(22), &text, "cost", &options).unwrap();
+    expect![[r#"
+        @f: 61 VGPRs, 0 AGPRs, 28 SGPRs, 24 VGPR spills, 100 B scratch, 0 B LDS, occupancy 4, 828 B code
+          Occupancy 4 is limited by VGPRs; the next step needs at most 48 VGPRs.
+          The budget of 64 vector registers follows from the work-group size of 1024 (`amdgpu-flat-work-group-size`), whose waves must all be resident.
+          24 spills and 24 reloads in a loop of depth 1.
+    "#]].assert_eq(&preview.output.text);
+    assert_eq!(preview.reasons[0].source, 5);
+    let attrs = vec![("amdgpu-flat-work-group-size".into(), "1,256".into())];
+    let tried = cost(&text, &Options { attrs, ..options });
+    assert_eq!((tried.vgpr_spills, tried.occupancy), (Some(0), Some(3)));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn dynamic_lds_bounds_the_occupancy_until_its_size_is_given() {
+    let text = "\
+@shared = external addrspace(3) global [0 x i32]
+define amdgpu_kernel void @f() #0 {
+  store i32 0, ptr addrspace(3) @shared
+  ret void
+}
+attributes #0 = { \"amdgpu-flat-work-group-size\"=\"256,256\" }
+";
+    assert!(cost(text, &Options::default()).to_string().contains("occupancy at most 8"));
+    let limit = cost(text, &Options { dynamic_lds_bytes: Some(30_000), ..Options::default() })
+        .limit
+        .unwrap();
+    assert_eq!((limit.waves, limit.limiter, limit.next_step), (2, Limiter::Lds, Some(21_845)));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_file_from_another_version_is_noted() {
+    let ident = "!llvm.ident = !{!0}\n!0 = !{!\"AMD clang version 19.0.0git\"}\n";
+    assert!(show(&(crowded(1) + ident), "cost").unwrap().notes[0].contains("came from LLVM 19"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn pressure_peaks_where_all_values_are_live() {
+    let peak = show(&crowded(3), "pressure").unwrap().reasons[0].clone();
+    expect![[r#"
+        7: Pressure peaks here, at 13 VGPRs and 2 SGPRs. The live vector values come from:
+        %v0 = load volatile <4 x i32>, ptr addrspace(3) null
+        %v1 = load volatile <4 x i32>, ptr addrspace(3) null"#]]
+    .assert_eq(&format!("{}: {}\n{}", peak.source, peak.text, peak.figure.join("\n")));
+}
