@@ -2,6 +2,8 @@
 
 mod dag;
 mod driver;
+mod mir;
+mod regbank;
 mod uniformity;
 
 use std::path::Path;
@@ -28,7 +30,10 @@ const ROW_SETS: &[(&str, Measure)] = &[
     // IR.
 
     // MIR.
-
+    ("mir", mir::measure),
+    ("mir-uniformity", regbank::measure_uniformity),
+    ("regbank", regbank::measure),
+    ("regbank-asm", regbank::measure_assembly),
     // SROA.
 
     // Uniformity and undef-phi.

@@ -4,7 +4,7 @@
 use std::ops::Index;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use lowerlens_syntax::mir::Bundling;
+use lowerlens_syntax::mir::{Bundling, INSTRUCTION_FLAGS};
 use lowerlens_syntax::{Name, TextRange};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -192,9 +192,17 @@ pub struct Successor {
     pub range: TextRange,
 }
 
-/// A set of [`lowerlens_syntax::mir::INSTRUCTION_FLAGS`], one bit for each.
+/// A set of [`INSTRUCTION_FLAGS`], one bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct InstFlags(pub(super) u32);
+
+impl InstFlags {
+    /// The flags among `words`.
+    pub fn of(words: &[&str]) -> Self {
+        let set = INSTRUCTION_FLAGS.iter().enumerate().filter(|(_, flag)| words.contains(flag));
+        Self(set.fold(0, |flags, (bit, _)| flags | 1 << bit))
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction {

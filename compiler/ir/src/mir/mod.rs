@@ -3,6 +3,7 @@
 //! Only the generic opcodes are known by name. A target's opcodes, registers and classes are
 //! words, which LLVM's own parser and verifier check.
 
+pub mod amdgpu;
 mod embedded;
 mod flow;
 mod function;

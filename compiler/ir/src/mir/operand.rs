@@ -114,6 +114,13 @@ impl From<OperandKind> for Operand {
     }
 }
 
+/// A use of the register.
+impl From<Vreg> for Operand {
+    fn from(vreg: Vreg) -> Self {
+        Self::register(Reg::Virtual(vreg), RegFlags::empty())
+    }
+}
+
 impl Operand {
     pub fn register(reg: Reg, flags: RegFlags) -> Self {
         OperandKind::Reg(RegOperand { reg, flags, subregister: None, tied: None }).into()
@@ -121,10 +128,6 @@ impl Operand {
 
     pub fn def(vreg: Vreg) -> Self {
         Self::register(Reg::Virtual(vreg), RegFlags::DEF)
-    }
-
-    pub fn input(vreg: Vreg) -> Self {
-        Self::register(Reg::Virtual(vreg), RegFlags::empty())
     }
 
     pub fn as_reg(&self) -> Option<&RegOperand> {

@@ -30,6 +30,8 @@ pub struct Printer<'a> {
     function: &'a Function,
     /// A register with no definition shows its class where it is used.
     defined: SecondaryMap<Vreg, bool>,
+    /// Every use shows its class, as in LLVM's debug output.
+    is_verbose: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -38,7 +40,12 @@ impl<'a> Printer<'a> {
         for (_, inst) in function.instructions() {
             function.insts[inst].defs().for_each(|vreg| defined[vreg] = true);
         }
-        Self { function, defined }
+        Self { function, defined, is_verbose: false }
+    }
+
+    /// For instructions that stand alone, as LLVM's analyses print them.
+    pub fn verbose(function: &'a Function) -> Self {
+        Self { is_verbose: true, ..Self::new(function) }
     }
 
     /// One instruction, without indentation or line end.
@@ -221,7 +228,7 @@ impl<'a> Printer<'a> {
         if let Reg::Virtual(vreg) = operand.reg {
             let register = &function.registers[vreg];
             let introduces = operand.flags.contains(RegFlags::DEF) || !self.defined[vreg];
-            if introduces && register.constraint != Constraint::Missing {
+            if (introduces || self.is_verbose) && register.constraint != Constraint::Missing {
                 out.push(':');
                 out.push_str(function.constraint_name(register.constraint));
             }

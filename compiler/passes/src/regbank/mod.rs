@@ -1,1 +1,242 @@
-//! Register-bank selection and legalization.
+//! AMDGPU's register banks on Machine IR: `amdgpu-regbankselect`, then `amdgpu-regbanklegalize`
+//! with its combiner.
+//!
+//! Selection gives each register a bank from its uniformity. Legalization looks each generic
+//! instruction up in `rules.txt`, which covers more than LLVM 22's own table. The combiner then
+//! removes the detours between banks that the rules leave.
+
+mod builder;
+mod combine;
+mod conditions;
+mod editor;
+mod explain;
+mod gpu;
+mod legalize;
+mod lower;
+mod select;
+mod table;
+#[cfg(test)]
+mod tests;
+mod uniformity;
+mod waterfall;
+
+use std::fmt;
+
+use lowerlens_ir::analysis::uniformity::TooComplex;
+use lowerlens_ir::mir::{self, Constraint, Flow, Function, Inst, IrBody, Properties, Reg, amdgpu};
+use lowerlens_ir::preview::{Engine, Link, Listing, NamedStage, Preview};
+use lowerlens_syntax::Severity;
+
+use self::builder::Builder;
+use self::conditions::Setting;
+use self::editor::{Editor, Point};
+pub use self::gpu::Gpu;
+use self::legalize::{Legalizer, Outcome};
+use self::select::Choice;
+pub use self::uniformity::uniformity;
+
+/// Why there is no preview.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    UnknownGpu(String),
+    /// With a register that AMDGPU does not have.
+    OtherTarget(String),
+    Invalid,
+    FailedSelection,
+    NothingGeneric,
+    TooComplex(TooComplex),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownGpu(name) => {
+                write!(f, "`{name}` is no AMDGPU processor; choose one such as `gfx942`")
+            }
+            Self::OtherTarget(register) => {
+                write!(f, "this stage is for AMDGPU, which has no register `${register}`")
+            }
+            Self::Invalid => write!(f, "this function has errors; correct them first"),
+            Self::FailedSelection => write!(
+                f,
+                "this function is marked `failedISel` or `failsVerification`; take MIR from before the pass that failed"
+            ),
+            Self::NothingGeneric => write!(
+                f,
+                "this function has no generic instructions, so banks do not apply; take MIR from \
+                 `llc -global-isel -new-reg-bank-select -stop-before=amdgpu-regbankselect`"
+            ),
+            Self::TooComplex(cause) => cause.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl From<TooComplex> for Refusal {
+    fn from(cause: TooComplex) -> Self {
+        Self::TooComplex(cause)
+    }
+}
+
+/// Where to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    /// The stage `regbank-rules`.
+    Rules,
+    /// The stage `regbank`.
+    Combiner,
+}
+
+/// A function after the pass, with the record of what happened.
+pub struct Banked<'a> {
+    pub function: Function,
+    source: &'a Function,
+    setting: Setting<'a>,
+    until: Until,
+    uniformity: amdgpu::Uniformity,
+    choices: Vec<Choice>,
+    outcomes: Vec<Outcome>,
+    events: Vec<(u32, combine::Event)>,
+    shared: Vec<(Inst, u32)>,
+}
+
+/// Runs the pass on a function as it was read. `ir` is the IR of the same function, which tells
+/// what pointers are uniform. Without it, all are taken to be.
+pub fn run<'a>(
+    source: &'a Function,
+    ir: Option<&'a IrBody>,
+    gpu: &'a Gpu,
+    until: Until,
+) -> Result<Banked<'a>, Refusal> {
+    admit(source)?;
+    let is_generic = |inst: &mir::Instruction| source.is_generic(inst.opcode);
+    let has_generic_registers = source.registers.values().any(|it| it.ty.is_some());
+    if source.properties.contains(Properties::SELECTED)
+        || !(has_generic_registers || source.insts.values().any(is_generic))
+    {
+        return Err(Refusal::NothingGeneric);
+    }
+    let setting = Setting { gpu, ir };
+    let flow = Flow::new(source);
+    let uniformity = amdgpu::uniformity(source, &flow)?;
+    let mut function = source.clone();
+    function.properties |= Properties::BANKS_SELECTED;
+    // These count instructions within blocks.
+    function.sections.retain(|section| !matches!(&*section.key, "callSites" | "calledGlobals"));
+    let mut editor = Editor::new(function);
+    let choices = select::run(&mut editor, &uniformity);
+    // Selection makes some divergent lane masks scalar, and parts registers from their classes.
+    let is_changed = editor.function.registers.len() > source.registers.len()
+        || choices.iter().any(Choice::overrides);
+    let recomputed =
+        is_changed.then(|| amdgpu::uniformity(editor.snapshot(), &flow)).transpose()?;
+
+    let start = Point::End(*source.layout.first().ok_or(Refusal::NothingGeneric)?);
+    let mut legalizer = Legalizer::new(
+        Builder::new(editor, start),
+        setting,
+        recomputed.as_ref().unwrap_or(&uniformity),
+    );
+    let outcomes = legalizer.run();
+    let mut builder = legalizer.b;
+    let events = if until == Until::Combiner { combine::run(&mut builder) } else { Vec::new() };
+    let Builder { editor, shared, .. } = builder;
+    Ok(Banked {
+        function: editor.finish(),
+        source,
+        setting,
+        until,
+        uniformity,
+        choices,
+        outcomes,
+        events,
+        shared,
+    })
+}
+
+impl Banked<'_> {
+    /// The whole YAML document. Source lines count from the start of the function's item.
+    pub fn preview(&self) -> Preview {
+        let printed = mir::print(&self.function);
+        let mut links = Vec::with_capacity(printed.lines.len());
+        let shared = lowerlens_ir::analysis::MultiMap::new(self.function.insts.len(), &self.shared);
+        for &(output, inst) in &printed.lines {
+            links.push(Link { output, source: self.function.insts[inst].line, inferred: false });
+            links.extend(shared[inst].iter().map(|&source| Link {
+                output,
+                source,
+                inferred: false,
+            }));
+        }
+        links.dedup();
+        let stage =
+            if self.until == Until::Rules { NamedStage::RegbankRules } else { NamedStage::Regbank };
+        Preview {
+            changes: self.changes(&links),
+            reasons: self.reasons(),
+            notes: self.notes(),
+            ..bare_preview(stage, self.setting.gpu, Listing { text: printed.text, links })
+        }
+    }
+
+    /// The source lines of the generic instructions, each with how the table covers it.
+    pub fn coverage(&self) -> impl Iterator<Item = (u32, Coverage)> {
+        self.outcomes.iter().map(|outcome| {
+            let coverage = match outcome.rule {
+                None => Coverage::None,
+                Some(rule) if rule.is_ours => Coverage::Ours,
+                Some(_) => Coverage::Llvm,
+            };
+            (self.source.insts[outcome.inst].line, coverage)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// LLVM 22 has the same rule.
+    Llvm,
+    /// LLVM 22 stops here.
+    Ours,
+    /// The instruction is left as it is.
+    None,
+}
+
+fn bare_preview(stage: NamedStage, gpu: &Gpu, output: Listing) -> Preview {
+    Preview {
+        stage: stage.into(),
+        engine: Engine::Builtin,
+        target: format!("amdgcn, {}", gpu.name),
+        output,
+        input: None,
+        changes: Vec::new(),
+        reasons: Vec::new(),
+        notes: Vec::new(),
+    }
+}
+
+/// The passes index operands as the opcodes' signatures promise, so they take only valid AMDGPU MIR.
+fn admit(function: &Function) -> Result<(), Refusal> {
+    let operands = function.insts.values().flat_map(|inst| &inst.operands);
+    let mut physical = operands.filter_map(|operand| match operand.as_reg()?.reg {
+        Reg::Physical(name) => Some(&function.words[name]),
+        _ => None,
+    });
+    if let Some(foreign) = physical.find(|name| !amdgpu::is_register(name)) {
+        return Err(Refusal::OtherTarget(foreign.into()));
+    }
+    if function.properties.intersects(Properties::FAILED_ISEL | Properties::FAILS_VERIFICATION) {
+        return Err(Refusal::FailedSelection);
+    }
+    let is_damaged = function.insts.values().any(|inst| inst.broken)
+        || function.blocks.values().any(|block| block.broken)
+        || function
+            .registers
+            .values()
+            .any(|it| it.doubtful || it.constraint == Constraint::Missing);
+    if is_damaged || mir::verify(function).iter().any(|it| it.severity == Severity::Error) {
+        return Err(Refusal::Invalid);
+    }
+    Ok(())
+}

@@ -28,6 +28,8 @@ impl Reader<'_> {
             (false, true) => Access::Store,
             (false, false) => return self.expected("`load` or `store`"),
         };
+        // LLVM also reads `store store`.
+        self.at += usize::from(access == Access::Store && self.spelling() == "store");
         let atomic = self.at;
         if self.eat_word("syncscope") {
             self.parenthesis()?;
@@ -116,7 +118,13 @@ impl Reader<'_> {
         while self.eat(TokenKind::Comma) {
             let start = self.at;
             if self.eat_word("align") {
-                memory.align = Some(self.alignment()?);
+                let align = *memory.align.insert(self.alignment()?);
+                if memory.offset.unsigned_abs() % align != 0 {
+                    return self.fail(
+                        self.since(start),
+                        "the offset is not this well aligned; write `basealign`",
+                    );
+                }
             } else if self.eat_word("basealign") {
                 memory.base_align = Some(self.alignment()?);
             } else if self.eat_word("addrspace") {

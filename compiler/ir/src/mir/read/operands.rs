@@ -268,7 +268,7 @@ impl Reader<'_> {
 
     /// `!7`, or a node written in place.
     pub(super) fn metadata_operand(&mut self) -> Parsed<()> {
-        if self.eat(TokenKind::MetadataWord) {
+        if self.eat_word("!DIExpression") || self.eat_word("!DILocation") {
             return self.parenthesis();
         }
         let node = self.expect(TokenKind::Metadata, "metadata such as `!7`")?;

@@ -125,6 +125,14 @@ impl Reader<'_> {
         match node.key() {
             "name" | "body" => return,
             "registers" => return node.children().for_each(|entry| self.declare_register(entry)),
+            "frameInfo" => {
+                let points =
+                    node.children().filter(|it| matches!(it.key(), "savePoint" | "restorePoint"));
+                points.filter(|point| point.kind() == NodeKind::Quoted).for_each(|point| {
+                    let message = "since LLVM 22 this is a list: `[]` or `[ { point: '%bb.1' } ]`";
+                    self.error(Code::SYNTAX, point.range(), message);
+                });
+            }
             "stack" => self.declare_slots(SlotKind::Stack, Some(node)),
             "fixedStack" => self.declare_slots(SlotKind::FixedStack, Some(node)),
             "constants" => self.declare_slots(SlotKind::Const, Some(node)),

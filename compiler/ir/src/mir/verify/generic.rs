@@ -315,15 +315,17 @@ impl Checker<'_> {
             return need(false, 3, "needs `shufflemask(...)` here");
         };
         let (to, from) = (self.ty(0)?, self.ty(1)?);
+        self.vector(0)?;
+        self.vector(1)?;
         need(to.element == from.element, 1, "needs its result's element type here")?;
         let lanes = self.function.words[mask].split(['(', ',', ')']).skip(1).map(str::trim);
         let lanes: Vec<_> = lanes.filter(|lane| !lane.is_empty()).collect();
         need(
-            lanes.len() == usize::from(to.lanes.max(1)),
+            lanes.len() == usize::from(to.lanes),
             3,
             "needs one index for each lane of its result",
         )?;
-        let limit = 2 * i64::from(from.lanes.max(1));
+        let limit = 2 * i64::from(from.lanes);
         let inside = lanes
             .iter()
             .all(|lane| lane.parse().is_ok_and(|it: i64| it < limit) || *lane == "undef");

@@ -1,6 +1,6 @@
 //! An instruction's operands against its opcode's signature.
 
-use lowerlens_syntax::Severity;
+use lowerlens_syntax::{Code, Severity};
 
 use super::{OPERANDS, PROPERTY, TYPES, Verifier, generic};
 use crate::intrinsics::{self, Intrinsic};
@@ -11,7 +11,14 @@ use crate::mir::{
 
 impl Verifier<'_> {
     pub(super) fn instruction(&mut self, inst: &Instruction) {
-        let Some(signature) = inst.opcode.signature() else { return };
+        if matches!(inst.opcode, Opcode::DBG_VALUE | Opcode::DBG_VALUE_LIST)
+            && inst.operands.len() == 4
+            && inst.debug_location.is_none()
+        {
+            self.error(OPERANDS, inst.opcode_range, "a debug value needs a `debug-location`");
+        }
+        self.ties(inst);
+        let Some(signature) = inst.opcode.signature() else { return self.spelling(inst) };
         if !self.shape(inst, signature) {
             return;
         }
@@ -38,6 +45,45 @@ impl Verifier<'_> {
             let range = fault.operand.map_or(inst.opcode_range, |index| inst.operands[index].range);
             let name = self.function.opcode_name(inst.opcode);
             self.error(TYPES, range, format!("`{name}` {}", fault.demand));
+        }
+    }
+
+    /// Only the target knows its opcodes, but one that is a letter away from a generic one is a slip.
+    fn spelling(&mut self, inst: &Instruction) {
+        const AARCH64: [&str; 7] =
+            ["G_EXT", "G_SITOF", "G_UITOF", "G_SMULL", "G_UMULL", "G_VASHR", "G_VLSHR"];
+        let Opcode::Target(word) = inst.opcode else { return };
+        let name = &self.function.words[word];
+        let meant = *self.meant.entry(word).or_insert_with(|| {
+            let is_distinct = |known: &&str| {
+                known.starts_with("G_") || ["COPY", "IMPLICIT_DEF", "REG_SEQUENCE"].contains(known)
+            };
+            let is_near = |known: &&str| {
+                known.len().abs_diff(name.len()) <= 1
+                    && known.as_bytes()[0] == name.as_bytes()[0]
+                    && strsim::osa_distance(name, known) == 1
+            };
+            Opcode::names().filter(is_near).find(is_distinct).filter(|_| !AARCH64.contains(&name))
+        });
+        if let Some(meant) = meant {
+            self.error(
+                Code::SYNTAX,
+                inst.opcode_range,
+                format!("unknown opcode `{name}`; did you mean `{meant}`?"),
+            );
+        }
+    }
+
+    fn ties(&mut self, inst: &Instruction) {
+        for operand in &inst.operands {
+            let Some(tied) = operand.as_reg().and_then(|register| register.tied) else { continue };
+            if !inst.operands.get(usize::from(tied)).is_some_and(Operand::is_def) {
+                self.error(
+                    OPERANDS,
+                    operand.range,
+                    format!("operand {tied} is no definition, so nothing can be tied to it"),
+                );
+            }
         }
     }
 

@@ -16,7 +16,9 @@ mod registers;
 
 use lowerlens_syntax::{Code, Diagnostic, Place, Severity, TextRange};
 
-use super::{Function, Properties};
+use rustc_hash::FxHashMap;
+
+use super::{Function, Properties, Word};
 
 const PROPERTY: Code = Code("machine-property");
 const CONTROL_FLOW: Code = Code("machine-control-flow");
@@ -27,7 +29,7 @@ const TYPES: Code = Code("machine-types");
 
 /// The faults that reading the function does not already report, in the order of the text.
 pub fn verify(function: &Function) -> Vec<Diagnostic> {
-    let mut verifier = Verifier { function, diagnostics: Vec::new() };
+    let mut verifier = Verifier { function, diagnostics: Vec::new(), meant: FxHashMap::default() };
     if !function.properties.intersects(Properties::FAILED_ISEL | Properties::FAILS_VERIFICATION) {
         let flow = super::Flow::certain(function);
         verifier.blocks(&flow);
@@ -43,6 +45,8 @@ pub fn verify(function: &Function) -> Vec<Diagnostic> {
 struct Verifier<'a> {
     function: &'a Function,
     diagnostics: Vec<Diagnostic>,
+    /// For each unknown opcode, the known one that it misspells.
+    meant: FxHashMap<Word, Option<&'static str>>,
 }
 
 impl Verifier<'_> {

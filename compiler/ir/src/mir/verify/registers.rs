@@ -64,10 +64,8 @@ impl Verifier<'_> {
                     killed[vreg] = Some((block, operand.range));
                 }
             }
-            for (_, operand, vreg) in operands.filter(|(_, operand, _)| operand.is_def()) {
-                let is_only = matches!(definitions[vreg], Definitions::One(..));
-                let dies = ends && is_only && operand.has(RegFlags::DEAD);
-                killed[vreg] = dies.then_some((block, operand.range));
+            for (.., vreg) in operands.filter(|(_, operand, _)| operand.is_def()) {
+                killed[vreg] = None;
             }
         }
         if let Some(first) = function.registers.values().next()
@@ -141,6 +139,9 @@ impl Verifier<'_> {
                 };
                 if !comes_first && dominators.is_reachable(reader) {
                     let message = format!("`{}` is not defined on every path to this use", name());
+                    // LLVM takes what the entry block reads too early to be live on entry.
+                    let is_excused = from.is_none() && self.function.layout.first() == Some(&block);
+                    let severity = if is_excused { Severity::Warning } else { severity };
                     self.report(severity, LIVENESS, operand.range, message);
                     self.because(range, "its definition");
                 }
