@@ -18,7 +18,6 @@
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/LLVMRemarkStreamer.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ModuleSlotTracker.h"
@@ -59,6 +58,9 @@ public:
   /// Shared by a function's memory operands: LLVM would number its values again for each.
   std::optional<ModuleSlotTracker> Slots;
 
+  /// Nodes that may differ from their last line.
+  std::vector<SDNode *> Changed;
+
   bool active() const { return DAG; }
 
   void beginFunction(const Function &F, const FunctionLoweringInfo *Info) {
@@ -73,6 +75,7 @@ public:
     DAG = &G;
     TypesLegalized = false;
     Nodes.clear();
+    Changed.clear();
     Count = 0;
     G.getEntryNode()->PersistentId = Unnumbered;
   }
@@ -103,8 +106,12 @@ public:
   void replace(SDValue From, const SDValue *To, unsigned Count) {
     if (!DAG || Doing == Activity::None || From.getNode() == To->getNode())
       return;
-    ++Walk;
-    unsigned Depth = Doing == Activity::Combining ? SelectionDAG::MaxRecursionDepth : 3;
+    // A deleted node's memory stays with the DAG, marked as such until it is used again.
+    for (SDNode *N : std::exchange(Changed, {}))
+      if (N->getOpcode() != ISD::DELETED_NODE && !isLeaf(N))
+        refresh(N, 0);
+    // Not every change is announced, so look again at what is near.
+    constexpr unsigned Depth = 3;
     if (Demand)
       refresh(Demand->first.getNode(), Depth);
     refresh(From.getNode(), Depth);
@@ -129,7 +136,6 @@ private:
     unsigned Number = 0;
     /// Of the node as it was last printed.
     std::optional<hash_code> Shape;
-    unsigned Walk = 0, Depth = 0;
   };
 
   /// A release build leaves this in each new node, which tells it from an earlier node at the
@@ -139,7 +145,7 @@ private:
   const FunctionLoweringInfo *Lowering = nullptr;
   SelectionDAG *DAG = nullptr;
   DenseMap<const SDNode *, Seen> Nodes;
-  unsigned Count = 0, Walk = 0;
+  unsigned Count = 0;
   std::string Text;
   raw_string_ostream Out{Text};
 
@@ -157,7 +163,7 @@ private:
         --First;
       for (SDNode &New : make_range(First, std::next(N->getIterator()))) {
         New.PersistentId = 0;
-        Nodes[&New] = Seen{Count++, std::nullopt, 0, 0};
+        Nodes[&New] = Seen{Count++, std::nullopt};
       }
     }
     return Nodes[N];
@@ -203,31 +209,38 @@ private:
     Out << '\n';
   }
 
-  /// Prints what the reader lacks below `Top`: every new node, and changed ones down to `Depth`.
+  /// Prints what the reader lacks: `Top`, changed nodes down to `Depth` below it, and new ones.
   void refresh(SDNode *Top, unsigned Depth) {
     SmallVector<std::pair<SDNode *, unsigned>> Pending{{Top, Depth}};
     while (!Pending.empty()) {
       auto [N, Left] = Pending.pop_back_val();
-      Seen Before = seen(N);
-      bool Done = Before.Shape && (!Left || (Before.Walk == Walk && Before.Depth >= Left));
-      if (Done || (isLeaf(N) && N != Top))
-        continue;
-      Nodes[N].Walk = Walk;
-      Nodes[N].Depth = Left;
-      if (Before.Shape != shape(N))
+      std::optional<hash_code> Printed = seen(N).Shape;
+      if (Printed != shape(N))
         define(N);
-      // No rule looks far along a chain, and a TokenFactor can have thousands of operands.
+      // A TokenFactor can have thousands of operands, so chains are not followed.
       for (SDValue Op : N->op_values())
-        Pending.push_back({Op.getNode(), std::min(Left - (Left != 0),
-                                                  Op.getValueType() == MVT::Other ? 1 : Left)});
+        if (!isLeaf(Op.getNode()) &&
+            (!seen(Op.getNode()).Shape || (Left && Op.getValueType() != MVT::Other)))
+          Pending.push_back({Op.getNode(), Left ? Left - 1 : 0});
     }
   }
 } Block;
 
-/// Runs `Step`, counting the replacements that it makes as part of `Activity`.
-template <typename Fn> auto during(Report::Activity Activity, Fn Step) {
+/// Runs a pass over the whole graph, and counts its replacements as part of `Activity`.
+void watch(SelectionDAG &DAG, Report::Activity Activity, function_ref<void()> Pass) {
+  struct Listener : SelectionDAG::DAGUpdateListener {
+    using DAGUpdateListener::DAGUpdateListener;
+    void NodeUpdated(SDNode *N) override {
+      if (N->getOpcode() != ISD::HANDLENODE) // Those live on the stack, outside the graph.
+        Block.Changed.push_back(N);
+    }
+  };
+  if (!Block.active())
+    return Pass();
+  Listener Listening(DAG);
+  append_range(Block.Changed, make_pointer_range(DAG.allnodes()));
   SaveAndRestore Guard(Block.Doing, Activity);
-  return Step();
+  Pass();
 }
 
 /// Runs a demanded-bits search. Some callers apply its result only after it has returned.
@@ -267,7 +280,7 @@ WRAP("_ZN4llvm12SelectionDAG7CombineENS_12CombineLevelEPNS_14BatchAAResultsENS_1
     Block.dump("Initial");
   }
   Block.Level = Level;
-  during(Report::Activity::Combining, [&] { real::combine(DAG, Level, AA, Opt); });
+  watch(*DAG, Report::Activity::Combining, [&] { real::combine(DAG, Level, AA, Opt); });
   if (Level == BeforeLegalizeTypes)
     Block.dump("Optimized lowered");
   if (Level == AfterLegalizeDAG) {
@@ -285,12 +298,13 @@ WRAP("_ZN4llvm12SelectionDAG13LegalizeTypesEv", bool, legalizeTypes, SelectionDA
 }
 
 WRAP("_ZN4llvm12SelectionDAG8LegalizeEv", void, legalize, SelectionDAG *DAG) {
-  during(Report::Activity::Lowering, [&] { real::legalize(DAG); });
+  watch(*DAG, Report::Activity::Lowering, [&] { real::legalize(DAG); });
 }
 
 WRAP("_ZN4llvm12SelectionDAG10LegalizeOpEPNS_6SDNodeERNS_14SmallSetVectorIS2_Lj16EEE", bool,
      legalizeOp, SelectionDAG *DAG, SDNode *N, SmallSetVector<SDNode *, 16> &Updated) {
-  return during(Report::Activity::Lowering, [&] { return real::legalizeOp(DAG, N, Updated); });
+  SaveAndRestore Guard(Block.Doing, Report::Activity::Lowering);
+  return real::legalizeOp(DAG, N, Updated);
 }
 
 WRAP("_ZN4llvm12SelectionDAG18ReplaceAllUsesWithENS_7SDValueES1_", void, replaceOnlyValue,
@@ -350,13 +364,11 @@ WRAP("_ZNK4llvm17MachineMemOperand5printERNS_11raw_ostreamERNS_17ModuleSlotTrack
 
 namespace {
 
-/// Takes away those of opt's flags that llc spells the same way. They register themselves as the
-/// program starts.
+/// Takes away the flags that opt registers as the program starts, where llc has their names too.
 struct WithoutOptFlags {
   WithoutOptFlags() {
     for (StringRef Name : {"o", "O0", "O1", "O2", "O3", "Os", "Oz", "mtriple", "passes", "p",
-                           "disable-verify", "disable-simplify-libcalls", "pass-remarks-output",
-                           "pass-remarks-filter", "pass-remarks-format"})
+                           "disable-verify", "disable-simplify-libcalls", "pass-remarks-output"})
       if (cl::Option *Flag = cl::getRegisteredOptions().lookup(Name))
         Flag->removeArgument();
     cl::SubCommand::getTopLevel().PositionalOpts.clear();
@@ -375,10 +387,7 @@ struct LlcFlags : WithoutOptFlags {
   cl::opt<bool> NoVerify{"disable-verify", cl::desc("Do not verify the input")};
   cl::opt<bool> NoLibcalls{"disable-simplify-libcalls", cl::desc("Know no library function")};
   cl::opt<bool> Verbose{"asm-verbose", cl::desc("Comment the assembly"), cl::init(true)};
-  cl::opt<bool> Encodings{"show-mc-encoding", cl::desc("Show each instruction's encoding")};
-  Text RemarksFile{"pass-remarks-output", cl::desc("File for remarks")};
-  Text RemarksFilter{"pass-remarks-filter", cl::desc("Passes whose remarks go to that file")};
-  Text RemarksFormat{"pass-remarks-format", cl::desc("Format of that file"), cl::init("yaml")};
+  cl::opt<bool> Encodings{"show-mc-encoding", cl::desc("Show instructions' encodings")};
   cl::opt<bool, true> Report{"report-dag", cl::location(ReportDAG),
                              cl::desc("Report each block's SelectionDAG on standard error")};
 };
@@ -474,12 +483,6 @@ int llcMain(int Argc, char **Argv) {
 
   LLVMContext Context;
   Context.setDiagnosticHandler(std::make_unique<KeepGoing>());
-  auto Remarks = setupLLVMOptimizationRemarks(Context, Flags.RemarksFile, Flags.RemarksFilter,
-                                              Flags.RemarksFormat, false);
-  if (!Remarks)
-    fail(toString(Remarks.takeError()));
-  if (*Remarks)
-    (*Remarks)->keep();
 
   // The parser needs the target's data layout as soon as it has read the triple.
   std::unique_ptr<TargetMachine> Machine;
@@ -509,8 +512,6 @@ int llcMain(int Argc, char **Argv) {
     M->setTargetTriple(Triple(Triple::normalize(Flags.TargetTriple)));
   if (auto Model = M->getCodeModel(); Model && !codegen::getExplicitCodeModel())
     Machine->setCodeModel(*Model);
-  if (auto Threshold = codegen::getExplicitLargeDataThreshold())
-    Machine->setLargeDataThreshold(*Threshold);
   if (!Flags.NoVerify && verifyModule(*M, &errs()))
     fail("'" + (Input == "-" ? "<stdin>" : Input) + "': input module cannot be verified");
   codegen::setFunctionAttributes(CPU, Features, *M);

@@ -263,10 +263,17 @@ impl Dag {
             self.absorb(twin, node.flags, node.line);
             return twin;
         }
-        self.unlink(id);
-        self.nodes[id] = node;
-        self.link(id, hash);
+        self.overwrite(id, node);
         id
+    }
+
+    /// Puts `node` in the place of `id` without merging, and returns what was there.
+    pub fn overwrite(&mut self, id: NodeId, node: Node) -> Node {
+        let hash = node.key_hash();
+        self.unlink(id);
+        let before = std::mem::replace(&mut self.nodes[id], node);
+        self.link(id, hash);
+        before
     }
 
     /// Takes promises away from a node whose operands no longer keep them.

@@ -60,12 +60,12 @@ pub enum Op {
     #[strum(serialize = "fp_to_bf16")] FpToBf16,
 
     // Floating point
-    Fadd, Fsub, Fmul, Fdiv, Frem, Fma, Fmad, Fneg, Fabs, Fminnum, Fmaxnum, Fcanonicalize,
+    Fadd, Fsub, Fmul, Fdiv, Frem, Fma, Fmad, Fneg, Fabs, Fminnum, Fmaxnum, Fcanonicalize, Fexp2,
 
     // Vectors
     #[strum(serialize = "BUILD_VECTOR")] BuildVector,
     ExtractVectorElt, InsertVectorElt, ExtractSubvector, InsertSubvector, ConcatVectors,
-    ScalarToVector, VectorShuffle,
+    ScalarToVector, VectorShuffle, ZeroExtendVectorInreg,
 
     // Memory
     Load, Store,
@@ -85,7 +85,13 @@ pub enum Op {
     #[strum(serialize = "AMDGPUISD::BFE_I32")] BfeI32,
     #[strum(serialize = "AMDGPUISD::FFBH_U32")] FfbhU32,
     #[strum(serialize = "AMDGPUISD::FFBL_B32")] FfblB32,
-    #[strum(serialize = "AMDGPUISD::PERM")] Perm,
+    #[strum(serialize = "AMDGPUISD::URECIP")] Urecip,
+    #[strum(serialize = "AMDGPUISD::FMAX3")] Fmax3,
+    #[strum(serialize = "AMDGPUISD::FMIN3")] Fmin3,
+    #[strum(serialize = "AMDGPUISD::SMAX3")] Smax3,
+    #[strum(serialize = "AMDGPUISD::SMIN3")] Smin3,
+    #[strum(serialize = "AMDGPUISD::UMAX3")] Umax3,
+    #[strum(serialize = "AMDGPUISD::UMIN3")] Umin3,
     #[strum(serialize = "AMDGPUISD::RET_GLUE")] RetGlue,
     #[strum(serialize = "AMDGPUISD::ENDPGM")] Endpgm,
 

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
+use cranelift_entity::EntityRef;
 use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,9 +16,6 @@ use super::{
     Value, Vt,
 };
 
-/// How far below a combined node the tap keeps its report current.
-const CONTEXT_DEPTH: u32 = 6;
-
 #[derive(Clone, Copy)]
 enum Input {
     Named(Reference),
@@ -28,8 +26,6 @@ enum Input {
 struct Definition {
     node: Node,
     inputs: SmallVec<[Input; 3]>,
-    /// Its latest copy in the history, the step that last checked it, and to what depth.
-    copy: Option<(NodeId, usize, u32)>,
 }
 
 /// The latest line that was read for each node of a block.
@@ -38,6 +34,9 @@ struct Definitions {
     by_number: FxHashMap<u32, Definition>,
     leaves: Vec<Node>,
     leaf_by_text: FxHashMap<String, usize>,
+    /// The numbers whose lines the block's history has not yet taken in.
+    unapplied: Vec<u32>,
+    in_history: FxHashMap<u32, NodeId>,
     /// One more than the highest number so far.
     next_number: u32,
 }
@@ -59,7 +58,8 @@ impl Definitions {
         });
         let (number, inputs) = (node.number, inputs.collect());
         self.next_number = self.next_number.max(number.saturating_add(1));
-        self.by_number.insert(number, Definition { node, inputs, copy: None });
+        self.by_number.insert(number, Definition { node, inputs });
+        self.unapplied.push(number);
         Some(number)
     }
 
@@ -102,55 +102,49 @@ impl Definitions {
         Some(dag)
     }
 
-    /// Brings a node's copy in `history` up to date, and its operands' down to `depth`.
-    fn copy(&mut self, history: &mut Dag, number: u32, step: usize, depth: u32) -> Option<NodeId> {
-        let definition = self.by_number.get(&number)?;
-        let earlier = definition.copy;
-        if let Some((id, checked_in, checked_to)) = earlier
-            && (depth == 0 || (checked_in == step && checked_to >= depth))
-        {
-            return Some(id);
+    /// Brings `history` up to date, and returns the nodes that it changed as they were before.
+    fn apply(&mut self, history: &mut Dag) -> Option<Vec<(NodeId, Node)>> {
+        let mut numbers = std::mem::take(&mut self.unapplied);
+        numbers.sort_unstable();
+        numbers.dedup();
+        // Lines may refer to later ones, so every new node gets its place first.
+        let known = history.created();
+        for number in &numbers {
+            let Definition { node, inputs } = &self.by_number[number];
+            let operands = inputs.iter().take(1).map(|_| Dag::ENTRY).collect();
+            let add = || place(history, Node { operands, ..node.clone() });
+            self.in_history.entry(*number).or_insert_with(add);
         }
-        let mut operands = SmallVec::new();
-        for input in definition.inputs.clone() {
-            operands.push(match input {
-                Input::Leaf(index) => history.add(self.leaves[index].clone()).into(),
-                // Past the context, a node keeps its name and types but hides what it is.
-                Input::Named(_) if depth == 0 => {
-                    let node = &self.by_number[&number].node;
-                    let (op, operands) = (Op::named("..."), SmallVec::from_slice(&[Dag::ENTRY]));
-                    return Some(history.push(Node { op, operands, ..node.clone() }));
-                }
-                Input::Named((operand, result)) => {
-                    let vt = self.by_number.get(&operand)?.node.types.get(result as usize)?;
-                    let below = if *vt == Vt::CHAIN { (depth - 1).min(1) } else { depth - 1 };
-                    self.copy(history, operand, step, below)?.result(result)
-                }
-            });
+        let mut earlier = Vec::new();
+        for number in numbers {
+            let (id, Definition { node, inputs }) = (self.in_history[&number], &self.by_number[&number]);
+            let mut operand = |input: &Input| match *input {
+                Input::Named((number, result)) => checked(history, *self.in_history.get(&number)?, result),
+                Input::Leaf(index) => Some(history.add(self.leaves[index].clone()).into()),
+            };
+            let operands = inputs.iter().map(&mut operand).collect::<Option<_>>()?;
+            let node = Node { operands, ..node.clone() };
+            if !inputs.is_empty() && history[id] != node && history[id].types == node.types {
+                let before = history.overwrite(id, node);
+                earlier.extend((id.index() < known).then_some((id, before)));
+            }
         }
-        let definition = self.by_number.get_mut(&number)?;
-        let id = match earlier {
-            Some((id, ..)) if history[id].operands == operands => id,
-            _ => place(history, Node { operands, ..definition.node.clone() }),
-        };
-        definition.copy = Some((id, step, depth));
-        Some(id)
+        Some(earlier)
     }
 
     /// Reads `Combined at level 3: t7 -> t9, t7:1 -> t9:1 demanding 0xFF of t8`, or `Lowered ...`.
-    fn step(&mut self, text: &str, block: &mut BlockTrace, fresh: u32) -> Option<Step> {
+    fn step(&mut self, text: &str, history: &mut Dag, fresh: u32) -> Option<Step> {
         let (verb, rest) = text.split_once(" at level ")?;
         let (level, rest) = rest.split_once(": ")?;
-        let (phase, depth) = match verb {
-            "Combined" => (Phase::Combine(Level::iter().nth(level.parse().ok()?)?), CONTEXT_DEPTH),
-            "Lowered" => (Phase::Operations, 3),
+        let phase = match verb {
+            "Combined" => Phase::Combine(Level::iter().nth(level.parse().ok()?)?),
+            "Lowered" => Phase::Operations,
             _ => return None,
         };
-        let (index, history) = (block.steps.len(), &mut block.history);
-        let mut value = |text| {
+        let earlier = self.apply(history)?;
+        let value = |text| {
             let (number, result) = parse::reference(text)?;
-            let id = self.copy(history, number, index, depth)?;
-            checked(history, id, result)
+            checked(history, *self.in_history.get(&number)?, result)
         };
         let (pairs, demand) = rest.split_once(" demanding 0x").unwrap_or((rest, ""));
         let demand = demand.split_once(" of ").and_then(|(bits, root)| {
@@ -169,7 +163,7 @@ impl Definitions {
             line: history[old].line.or(history[new].line),
             rule: None,
             figure: history.figure(old.node, new, fresh),
-            replacement: Some(Replacement { values, demand }),
+            replacement: Some(Replacement { values, demand, earlier }),
         })
     }
 }
@@ -232,7 +226,7 @@ impl Trace {
                 }
                 dump = Some((stage, Vec::new()));
             } else if let Some(block) = blocks.last_mut() {
-                if let Some(step) = definitions.step(&line, block, fresh) {
+                if let Some(step) = definitions.step(&line, &mut block.history, fresh) {
                     block.steps.push(step);
                 } else if let Some((stage, numbers)) = dump.take_if(|_| line.is_empty())
                     && stage as usize == block.stages.len()

@@ -7,7 +7,7 @@ use std::fmt::{self, Write};
 use smallvec::SmallVec;
 use strum::{EnumIter, IntoEnumIterator};
 
-use super::{Dag, Int, NodeId, Value};
+use super::{Dag, Int, Node, NodeId, Value};
 use crate::preview::{Change, Engine, Fate, Link, Listing, NamedStage, Preview, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
@@ -92,6 +92,8 @@ pub struct Replacement {
     pub values: SmallVec<[(Value, Value); 2]>,
     /// If a demanded-bits search found it: the value where that began, and the bits of it in use.
     pub demand: Option<(Value, Int)>,
+    /// The nodes that have changed since the step before, as they were then.
+    pub earlier: Vec<(NodeId, Node)>,
 }
 
 /// One thing that happened to the graph.
@@ -114,7 +116,8 @@ pub struct BlockTrace {
     /// The graph at each stage that was reached, in order.
     pub stages: Vec<Dag>,
     pub steps: Vec<Step>,
-    /// The nodes around each of LLVM's steps, as they were then. One number may have several.
+    /// Every node that LLVM reported, as it was at the last step. Each step's `earlier` takes it
+    /// back by one.
     pub history: Dag,
 }
 
