@@ -278,8 +278,9 @@ impl<'a> Rules<'a> {
             return constraint.starts_with(['s', 'r']) && is_legal;
         };
         let numbers = register.strip_prefix('s').map(|rest| rest.trim_matches(['[', ']']));
-        let numbers = numbers.and_then(|n| n.split(':').map(|n| n.parse().ok()).collect());
-        match numbers.as_ref().map(Vec::<u64>::as_slice) {
+        let numbers: Option<Vec<u64>> =
+            numbers.and_then(|n| n.split(':').map(|n| n.parse().ok()).collect());
+        match numbers.as_deref() {
             Some(&[number]) => number < SGPR_COUNT && (bits == 32 || !ty.is_vector()),
             Some(&[first, last]) if first < last && last < SGPR_COUNT => {
                 let alignment = if bits == 64 { 2 } else { 4 };

@@ -15,24 +15,26 @@ type Cause = uniformity::Cause<Block, Slot>;
 /// many turns before it skips to the source.
 const SHOWN: usize = 4;
 
-/// The far parts of a subject's chain.
-#[derive(Clone, Copy)]
-struct Landmarks {
-    /// The first step, perhaps the subject's own, whose cause is not an operand.
+/// What is worked out once for a divergent subject, however many chains pass through it.
+struct Step {
+    /// The first step of its chain, perhaps itself, whose cause is not an operand.
     turn: Subject,
     source: Subject,
+    name: String,
+    /// Its line in a figure: the operands that lead to the turn, then the turn's cause.
+    line: String,
 }
 
 struct Explainer<'a> {
     divergence: &'a Divergence<'a>,
-    landmarks: FxHashMap<Subject, Landmarks>,
+    steps: FxHashMap<Subject, Step>,
 }
 
 /// A remark for each divergent value and branch, and for each value that is uniform against the odds.
 pub(super) fn remarks(divergence: &Divergence<'_>) -> Vec<Remark> {
     let judged = &divergence.judged;
     let function = judged.function;
-    let mut explainer = Explainer { divergence, landmarks: FxHashMap::default() };
+    let mut explainer = Explainer { divergence, steps: FxHashMap::default() };
     let mut remarks = Vec::new();
     for slot in judged.divergent_arguments() {
         remarks.extend(explainer.divergent(Subject::Value(slot)));
@@ -59,7 +61,8 @@ impl Explainer<'_> {
 
     fn divergent(&mut self, subject: Subject) -> Option<Remark> {
         let cause = self.divergence.result.cause(subject)?;
-        let source = self.find_landmarks(subject).source;
+        self.trace(subject);
+        let source = self.steps[&subject].source;
         let mut text = format!("{} is divergent: {}.", self.quoted(subject), self.clause(subject));
         text[..1].make_ascii_uppercase();
         let blamed = if let Cause::Operand(_) = cause { Some(source) } else { cause.origin() };
@@ -71,41 +74,44 @@ impl Explainer<'_> {
         })
     }
 
-    /// Records them for the whole chain, so that all chains together take linear time.
-    fn find_landmarks(&mut self, subject: Subject) -> Landmarks {
-        let chain = self.divergence.result.chain(subject);
-        let unknown: Vec<_> =
-            chain.take_while(|step| !self.landmarks.contains_key(&step.0)).collect();
-        for &(subject, cause) in unknown.iter().rev() {
-            let landmarks = match cause.origin().map(|origin| self.landmarks[&origin]) {
-                Some(further) if matches!(cause, Cause::Operand(_)) => further,
-                Some(further) => Landmarks { turn: subject, ..further },
-                None => Landmarks { turn: subject, source: subject },
+    /// Works out the steps of a chain that are still unknown, from the source on.
+    fn trace(&mut self, subject: Subject) {
+        let result = &self.divergence.result;
+        let unknown = result.chain(subject).take_while(|step| !self.steps.contains_key(&step.0));
+        for (subject, cause) in unknown.collect::<Vec<_>>().into_iter().rev() {
+            let further = cause.origin().map(|origin| &self.steps[&origin]);
+            let (source, name) =
+                (further.map_or(subject, |step| step.source), self.spelled(subject, ""));
+            let step = match (cause, further) {
+                (Cause::Operand(_), Some(&Step { turn, .. })) => {
+                    let between = result.chain(subject).skip(1).take_while(|step| step.0 != turn);
+                    let mut parts = vec![name.as_str()];
+                    parts.extend(between.take(SHOWN).map(|step| self.steps[&step.0].name.as_str()));
+                    if let Some(excess) = parts.get_mut(SHOWN) {
+                        *excess = "…";
+                    }
+                    parts.push(&self.steps[&turn].line);
+                    Step { turn, source, line: parts.join(" ← "), name }
+                }
+                _ => {
+                    let line = format!("{name}: {}", self.clause(subject).replace('`', ""));
+                    Step { turn: subject, source, name, line }
+                }
             };
-            self.landmarks.insert(subject, landmarks);
+            self.steps.insert(subject, step);
         }
-        self.landmarks[&subject]
     }
 
-    /// One line for each turn: the operands that lead to it, then its cause.
     fn figure(&self, subject: Subject) -> Vec<String> {
-        let result = &self.divergence.result;
         let mut lines = Vec::new();
         let mut next = Some(subject);
-        while let Some(mut start) = next {
-            let Landmarks { mut turn, source } = self.landmarks[&start];
-            if lines.len() == SHOWN && turn != source {
+        while let Some(mut step) = next.map(|start| &self.steps[&start]) {
+            if lines.len() == SHOWN && step.turn != step.source {
                 lines.push("…".into());
-                (start, turn) = (source, source);
+                step = &self.steps[&step.source];
             }
-            let run = result.chain(start).map(|step| step.0).take_while(|&step| step != turn);
-            let mut names: Vec<_> = run.take(SHOWN + 1).map(|step| self.name(step)).collect();
-            if let Some(excess) = names.get_mut(SHOWN) {
-                *excess = "…".into();
-            }
-            names.push(self.name(turn));
-            lines.push(format!("{}: {}", names.join(" ← "), self.clause(turn).replace('`', "")));
-            next = result.cause(turn).and_then(|cause| cause.origin());
+            lines.push(step.line.clone());
+            next = self.divergence.result.cause(step.turn).and_then(|cause| cause.origin());
         }
         lines
     }
@@ -154,10 +160,6 @@ impl Explainer<'_> {
 
     fn anchor(&self, subject: Subject) -> Option<Anchor> {
         Anchor::of(self.value(subject)?)
-    }
-
-    fn name(&self, subject: Subject) -> String {
-        self.spelled(subject, "")
     }
 
     fn quoted(&self, subject: Subject) -> String {
