@@ -75,6 +75,10 @@ impl<'a> Session<'a> {
                     let own = faults.iter().find(|it| slice.source_line(it.range.start).is_some());
                     let Some(fault) = own.or(faults.first()) else { return Err(failure) };
                     let line = slice.source_line(fault.range.start);
+                    let version = &tools.toolchain.llc.build.version;
+                    if let Some((_, message)) = verdict::mismatch(&slice, fault, version) {
+                        return Err(Failure::new(FailureKind::Unsupported, message));
+                    }
                     let place = if line.is_some() { "this" } else { "something that this needs" };
                     let message = format!("LLVM rejects {place}: {}", fault.message);
                     let rejection =

@@ -75,7 +75,9 @@ pub(super) fn read<'a>(code: &mut Code<'a>) {
         } else if line.starts_with('\t') && content.starts_with(|c: char| c.is_ascii_alphabetic()) {
             let text = content.split(';').next().unwrap_or_default().trim_end();
             let opcode = text.split_whitespace().next().unwrap_or_default();
-            let is_move = flow.instruction(code.instructions.len(), text, &mut code.flows);
+            // Other targets put a tab after the opcode, and mean other things by `s0` and `a0`.
+            let is_move = !text.contains('\t')
+                && flow.instruction(code.instructions.len(), text, &mut code.flows);
             inserted.push(is_move || is_spill(line) || is_reload(line));
             let shape = hash_of([text.split(" # ").next()]);
 

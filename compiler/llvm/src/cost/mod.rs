@@ -18,6 +18,9 @@ use crate::stages::asm;
 use crate::target::{function_attribute, generation};
 use crate::{Cancel, Failure, Job, Runner};
 
+/// Every frame has these bytes for the register scavenger, and lists them as a variable.
+const SCAVENGING_SLOT: u32 = 4;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Costs {
     pub engine: Engine,
@@ -42,6 +45,8 @@ pub struct Cost {
     pub occupancy: Option<u32>,
     /// For each lane, spills and stack objects together.
     pub scratch_bytes: u32,
+    /// How much of that holds the function's own `alloca`s that were not promoted.
+    pub variable_bytes: u32,
     pub lds_bytes: u32,
     /// If so, `lds_bytes` is a lower bound and `occupancy` an upper one.
     pub has_dynamic_lds: bool,
@@ -79,6 +84,7 @@ fn costs(session: &Session<'_>) -> Result<Costs, Failure> {
         session,
         symbols: Symbols::read(&output.stdout, session.target.generation().unwrap_or_default()),
         spills: spill_remarks(&output.stderr),
+        variable_bytes: frame_remarks(&output.stderr),
         dynamic_lds_users: dynamic_lds_users(&source),
         source: &source,
     };
@@ -103,6 +109,7 @@ struct Reader<'a> {
     source: &'a dyn Source,
     symbols: Symbols<'a>,
     spills: FxHashMap<&'a [u8], (Option<u32>, Option<u32>)>,
+    variable_bytes: FxHashMap<&'a [u8], u32>,
     dynamic_lds_users: FxHashSet<EntityId>,
 }
 
@@ -115,7 +122,9 @@ impl Reader<'_> {
             u32::try_from(self.symbols.evaluate(value.trim_start_matches([':', '=', ' ']))?).ok()
         };
         let id = self.source.find(&Symbol::new(Space::Global, function.clone()));
-        let spills = self.spills.get(&*unescape(function.as_text().unwrap_or_default()));
+        let name = unescape(function.as_text().unwrap_or_default());
+        let (spills, variable_bytes) =
+            (self.spills.get(&*name), self.variable_bytes.get(&*name).copied().unwrap_or(0));
         let (vgpr_spills, sgpr_spills) = spills.copied().unwrap_or_default();
         let vgprs = figure("NumVgprs")?;
         let mut cost = Cost {
@@ -128,6 +137,7 @@ impl Reader<'_> {
             sgpr_spills,
             occupancy: figure("Occupancy"),
             scratch_bytes: figure("ScratchSize")?,
+            variable_bytes,
             lds_bytes: figure("LDSByteSize").unwrap_or(0),
             has_dynamic_lds: id.is_some_and(|id| self.dynamic_lds_users.contains(&id)),
             code_bytes: figure("codeLenInByte")?,
@@ -183,6 +193,17 @@ fn spill_remarks(stderr: &str) -> FxHashMap<&[u8], (Option<u32>, Option<u32>)> {
         Some((report.lines().next()?.as_bytes(), (count("VGPRs Spill: "), count("SGPRs Spill: "))))
     });
     reports.collect()
+}
+
+/// The bytes of each function's frame that hold variables.
+fn frame_remarks(stderr: &str) -> FxHashMap<&[u8], u32> {
+    let frames = stderr.split("\nFunction: ").skip(1).filter_map(|frame| {
+        let variables = frame.lines().filter(|slot| slot.contains("Type: Variable,"));
+        let sizes = variables.filter_map(|slot| leading_number(slot.split_once("Size: ")?.1));
+        let bytes = sizes.fold(0, u32::saturating_add).saturating_sub(SCAVENGING_SLOT);
+        Some((frame.lines().next()?.as_bytes(), bytes))
+    });
+    frames.collect()
 }
 
 /// Whatever mentions, directly or not, an LDS array whose size the launch decides.

@@ -16,6 +16,14 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
         for sentence in cost.limit.iter().flat_map(Limit::sentences) {
             _ = writeln!(text, "  {sentence}");
         }
+        if cost.scratch_bytes > 0 {
+            let rest = cost.scratch_bytes.saturating_sub(cost.variable_bytes);
+            _ = writeln!(
+                text,
+                "  Of the scratch, {} B are stack objects and {rest} B are spills, callees and padding.",
+                cost.variable_bytes
+            );
+        }
         for spilling in &cost.spilling_loops {
             _ = writeln!(text, "  {spilling}");
             let reason = |source| Reason {

@@ -49,8 +49,11 @@ fn resume(session: &Session<'_>) -> Vec<String> {
 }
 
 pub(crate) fn asm_args(session: &Session<'_>) -> Vec<String> {
-    // Only these remarks count the spills of a shader.
-    joined(&compile_args(session), ["-pass-remarks-analysis=kernel-resource-usage"])
+    // Only these remarks count the spills of a shader, and tell spill slots from variables.
+    joined(
+        &compile_args(session),
+        ["-pass-remarks-analysis=kernel-resource-usage|stack-frame-layout"],
+    )
 }
 
 /// The preview, and all that `llc` printed for the slice.

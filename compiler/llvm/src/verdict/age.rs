@@ -44,7 +44,7 @@ const RETIRED_SYNTAX: [(&str, &str); 8] = [
 ];
 
 /// The one warning to give in place of `fault`, if the versions explain it.
-pub(super) fn mismatch(slice: &Slice, fault: &Fault, own: &Version) -> Option<(Age, String)> {
+pub(crate) fn mismatch(slice: &Slice, fault: &Fault, own: &Version) -> Option<(Age, String)> {
     let text = &*slice.text;
     let start = text[..fault.range.start].rfind('\n').map_or(0, |end| end + 1);
     let line =

@@ -9,6 +9,7 @@ use std::ops::Range;
 use lowerlens_syntax::{Code, Diagnostic, ItemId, Language, Severity, Source, TextRange, offset};
 
 pub use self::age::Age;
+pub(crate) use self::age::mismatch;
 use crate::code::leading_number;
 use crate::job::Plan;
 use crate::runner::Tools;
@@ -82,9 +83,7 @@ impl Runner {
             faults.retain(|fault| slice.source_line(fault.range.start).is_some());
             return Ok(Verdict::Accepted(faults.into_iter().map(|it| it.placed(slice)).collect()));
         };
-        if let Some((age, message)) =
-            age::mismatch(slice, &first, &tools.toolchain.llc.build.version)
-        {
+        if let Some((age, message)) = mismatch(slice, &first, &tools.toolchain.llc.build.version) {
             let warning = Fault { severity: Severity::Warning, code: VERSION, message, ..first };
             return Ok(Verdict::Mismatch(age, warning.placed(slice)));
         }

@@ -53,6 +53,7 @@ fn spills_are_explained_and_an_attribute_removes_them() {
         @f: 61 VGPRs, 0 AGPRs, 28 SGPRs, 24 VGPR spills, 100 B scratch, 0 B LDS, occupancy 4, 828 B code
           Occupancy 4 is limited by VGPRs; the next step needs at most 48 VGPRs.
           The budget of 64 vector registers follows from the work-group size of 1024 (`amdgpu-flat-work-group-size`), whose waves must all be resident.
+          Of the scratch, 0 B are stack objects and 100 B are spills, callees and padding.
           24 spills and 24 reloads in a loop of depth 1.
     "#]].assert_eq(&preview.output.text);
     assert_eq!(preview.reasons[0].source, 5);
@@ -95,4 +96,12 @@ fn pressure_peaks_where_all_values_are_live() {
         %v0 = load volatile <4 x i32>, ptr addrspace(3) null
         %v1 = load volatile <4 x i32>, ptr addrspace(3) null"#]]
     .assert_eq(&format!("{}: {}\n{}", peak.source, peak.text, peak.figure.join("\n")));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn stack_objects_are_told_from_spills() {
+    let array = "entry:\n  %array = alloca [2000 x i32], addrspace(5)\n  store volatile i32 0, ptr addrspace(5) %array\n";
+    let bytes = |text: &str| cost(text, &on_gpu("gfx906")).variable_bytes;
+    assert_eq!((bytes(&crowded(20)), bytes(&crowded(20).replace("entry:\n", array))), (0, 8000));
 }
