@@ -4,6 +4,7 @@ mod dag;
 mod driver;
 mod mir;
 mod regbank;
+mod sroa;
 mod uniformity;
 
 use std::path::Path;
@@ -35,7 +36,8 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("regbank", regbank::measure),
     ("regbank-asm", regbank::measure_assembly),
     // SROA.
-
+    ("sroa", sroa::corpus),
+    ("sroa-fresh", sroa::fresh),
     // Uniformity and undef-phi.
     ("uniformity", uniformity::uniformity_rows),
     ("undef-phi", uniformity::undef_phi_rows),
