@@ -4,6 +4,7 @@
 pub mod cost;
 pub mod diagnostics;
 pub mod graph;
+pub mod language;
 pub mod lowering;
 pub mod markup;
 pub mod stages;

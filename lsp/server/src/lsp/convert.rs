@@ -1,10 +1,10 @@
 //! Between a document's byte offsets and the protocol's positions.
 
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use lowerlens_db::{Encoding, Text};
 use lowerlens_syntax::{TextRange, TextSize};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tower_lsp_server::gen_lsp_types::{Location, Position, Range, Uri};
 
 /// One version of a document, as the client addresses it. It keeps no edit waiting.
@@ -55,4 +55,11 @@ pub fn file_uri(path: &Path) -> Uri {
         &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let path = path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
     format!("file:///{}", utf8_percent_encode(path.trim_start_matches('/'), RESERVED)).into()
+}
+
+/// Nothing for a document that is no local file.
+pub fn file_path(uri: &Uri) -> Option<PathBuf> {
+    let uri: &str = uri.as_ref();
+    let path = percent_decode_str(uri.strip_prefix("file:///")?).decode_utf8().ok()?;
+    Some(if cfg!(windows) { path.into_owned() } else { format!("/{path}") }.into())
 }

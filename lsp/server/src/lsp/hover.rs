@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lowerlens_ide::Subject;
+use lowerlens_ide::language::hover::{self, Description, Standing};
 use lowerlens_ide::lowering::{self, Line, Progress};
 use lowerlens_ide::markup::{self, Block};
 use lowerlens_ide::stages::Plan;
@@ -16,6 +17,7 @@ use tower_lsp_server::gen_lsp_types::{Hover, HoverParams, MarkupContent, MarkupK
 use tower_lsp_server::jsonrpc::Result;
 
 use super::files::View;
+use super::language::origin_link;
 use super::server::{CancelOnDrop, Server};
 use crate::lock;
 use crate::toolchains::Llvm;
@@ -117,13 +119,28 @@ impl Server {
         let found = self.read(&place.text_document.uri, move |view| {
             let positions = &view.context.positions;
             let at = positions.offset(place.position);
-            let lowering = Line::at(&view.snapshot, at)
-                .map(|(function, line)| (Focus::on(&server, view, function), line));
-            Ok((positions.clone(), lowering))
+            let mut description = hover::describe(&view.snapshot, at);
+            if let Some(Description { blocks, origin: Some(origin), .. }) = &mut description {
+                blocks.insert(0, origin_link(origin, &positions.uri));
+            }
+            let is_alone = description.as_ref().is_some_and(|it| it.standing == Standing::Alone);
+            let line = if is_alone { None } else { Line::at(&view.snapshot, at) };
+            let lowering = line.map(|(function, line)| (Focus::on(&server, view, function), line));
+            Ok((positions.clone(), description, lowering))
         });
-        let (positions, Some((focus, line))) = found.await? else { return Ok(None) };
-        let blocks = focus.sections(&line).await;
-        let range = Some(positions.range(line.range));
+        let (positions, description, lowering) = found.await?;
+        let mut parts = Vec::new();
+        if let Some((focus, line)) = lowering {
+            parts.push((line.range, focus.sections(&line).await));
+        }
+        if let Some(Description { range, blocks, standing, .. }) = description {
+            parts.insert(if standing == Standing::Last { parts.len() } else { 0 }, (range, blocks));
+        }
+        parts.retain(|(_, blocks)| !blocks.is_empty());
+        // An editor keeps a hover while the pointer is in its range, so that is the narrower one.
+        let range = parts.iter().map(|(range, _)| *range).min_by_key(|range| range.len());
+        let range = range.map(|range| positions.range(range));
+        let blocks = parts.into_iter().map(|(_, it)| it).collect::<Vec<_>>().join(&Block::Rule);
         Ok((!blocks.is_empty()).then(|| Hover { contents: self.markup(&blocks).into(), range }))
     }
 

@@ -8,6 +8,7 @@ mod convert;
 mod files;
 mod handlers;
 mod hover;
+mod language;
 mod lenses;
 mod peer;
 mod server;
