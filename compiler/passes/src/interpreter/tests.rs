@@ -1,8 +1,9 @@
-use lowerlens_ir::ll::{Module, Scope};
+use lowerlens_ir::ll::{Module, Scope, print_module};
 
 use super::generator::{self, BUFFER_ALIGN, INPUT_BYTES, OUTPUT_BYTES};
 use super::*;
 use crate::testing::read;
+use crate::{rewrite, sroa};
 
 /// The bits that `body` returns as `ty`, highest first, in the byte order `e` or `E`.
 fn run(order: char, ty: &str, body: &str) -> Result<String, Trap> {
@@ -84,4 +85,26 @@ fn a_transformation_may_only_make_bits_more_defined() {
     let all = [Bit::Zero, Bit::One, Bit::Undef, Bit::Poison];
     let allowed = |before| all.iter().filter(|after| after.refines(before)).count();
     assert_eq!(all.map(allowed), [1, 1, 3, 4]);
+}
+
+#[test]
+fn sroa_keeps_what_generated_functions_compute() {
+    const FUNCTIONS: u64 = 100;
+    let mut changed = 0;
+    for seed in 0..FUNCTIONS {
+        let source = generator::module(seed);
+        let before = read(&source);
+        let pass = |function: &_, module: &Module| Ok::<_, ()>(sroa::transform(function, module));
+        let result = rewrite::module_text(before.clone(), pass).unwrap();
+        changed += u64::from(result != print_module(&before).text);
+        let after = read(&result);
+        for inputs in 3 * seed..3 * seed + 3 {
+            let old = output(&before, inputs).unwrap();
+            let wrong_byte = output(&after, inputs).map(|new| {
+                new.iter().zip(old).position(|(new, old)| !new.refines(old)).map(|bit| bit / 8)
+            });
+            assert_eq!(wrong_byte, Ok(None), "seed {seed}:\n{source}\nbecame\n{result}");
+        }
+    }
+    assert!(changed > FUNCTIONS * 9 / 10, "SROA changed only {changed} functions");
 }
