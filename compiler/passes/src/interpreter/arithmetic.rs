@@ -1,8 +1,8 @@
-//! Integer operations on one lane.
+//! Casts, and integer operations on one lane.
 
 use std::cmp::Ordering;
 
-use lowerlens_ir::ll::{BinaryOp, CastOp, Flags, IntPredicate};
+use lowerlens_ir::ll::{BinaryOp, CastOp, DataLayout, Flags, IntPredicate, Type};
 use num_bigint::BigInt;
 use num_traits::{ToPrimitive, Zero};
 
@@ -79,8 +79,14 @@ pub fn compare(predicate: IntPredicate, left: &Datum, right: &Datum) -> Datum {
     Datum::Scalar(vec![numbers.map_or_else(|bit| bit, |(a, b)| holds(a.cmp(&b)).into())])
 }
 
-/// Any cast but `bitcast`, which may change the number of lanes.
-pub fn cast(op: CastOp, value: &Datum, width: usize) -> Result<Datum, Trap> {
+pub fn cast(op: CastOp, value: &Datum, to: &Type, layout: &DataLayout) -> Result<Datum, Trap> {
+    if op == CastOp::BitCast {
+        return Ok(Datum::unpacked(&value.packed(layout), to, layout));
+    }
+    Datum::lanewise([value], |[lane]| resize(op, lane, layout.size_in_bits(to.scalar()) as usize))
+}
+
+fn resize(op: CastOp, value: &Datum, width: usize) -> Result<Datum, Trap> {
     use CastOp::*;
     let mut bits = value.bits().to_vec();
     match op {

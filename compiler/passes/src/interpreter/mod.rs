@@ -12,7 +12,7 @@ mod tests;
 mod value;
 
 use lowerlens_ir::intrinsics::Intrinsic;
-use lowerlens_ir::ll::{Align, AttrKind, CastOp, Function, Inst, InstData, Op, Type, Value};
+use lowerlens_ir::ll::{Align, AttrKind, Function, Inst, InstData, Op, Type, Value};
 use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
@@ -113,12 +113,7 @@ impl Frame<'_, '_> {
             (Op::ICmp(predicate), [a, b]) => {
                 Datum::lanewise([a, b], |[a, b]| Ok(arithmetic::compare(*predicate, a, b)))?
             }
-            (Op::Cast(CastOp::BitCast), [value]) => {
-                Datum::unpacked(&value.packed(layout), ty, layout)
-            }
-            (Op::Cast(op), [value]) => {
-                Datum::lanewise([value], |[value]| arithmetic::cast(*op, value, width()))?
-            }
+            (Op::Cast(op), [value]) => arithmetic::cast(*op, value, ty, layout)?,
             (Op::Select, [condition, then, otherwise]) => {
                 let ty = if matches!(condition, Datum::Members(_)) { ty.scalar() } else { ty };
                 Datum::lanewise([condition, then, otherwise], |[condition, then, otherwise]| {

@@ -42,6 +42,12 @@ fn an_aggregate_store_leaves_its_padding_undefined() {
 }
 
 #[test]
+fn a_constant_cast_is_evaluated() {
+    let body = "%r = ptrtoint ptr inttoptr (i64 5 to ptr) to i4\nret i4 %r";
+    assert_eq!(run('e', "i4", body).unwrap(), "0101");
+}
+
+#[test]
 fn phis_read_their_inputs_together() {
     let body =
         "e:\nbr label %l\nl:\n%a = phi i2 [ 1, %e ], [ %b, %l ]\n%b = phi i2 [ 2, %e ], [ %a, %l ]

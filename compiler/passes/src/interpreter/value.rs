@@ -1,10 +1,10 @@
 //! Values as strings of bits, each of which may be undefined or poison.
 
-use lowerlens_ir::ll::{ConstKind, Constant, DataLayout, Type};
+use lowerlens_ir::ll::{ConstKind, Constant, DataLayout, Op, Type};
 use num_bigint::{BigInt, BigUint};
 use num_traits::ToPrimitive;
 
-use super::Trap;
+use super::{Trap, arithmetic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bit {
@@ -79,7 +79,10 @@ impl Datum {
                 let members = (0..).map_while(|index| constant.member(index));
                 Self::Members(members.map(|m| Self::of(&m, layout)).collect::<Result<_, _>>()?)
             }
-            _ => return Err(Trap::Unsupported("globals and constant expressions")),
+            ConstKind::Expr(expression) if let Op::Cast(op) = expression.op => {
+                arithmetic::cast(op, &Self::of(&expression.operands[0], layout)?, ty, layout)?
+            }
+            _ => return Err(Trap::Unsupported("globals, and constant expressions but casts")),
         })
     }
 
