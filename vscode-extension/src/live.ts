@@ -77,6 +77,12 @@ export abstract class Live<T extends Rendering> implements vscode.Disposable {
     return this.problem === undefined && this.result?.version === this.source.version ? this.result : undefined;
   }
 
+  /** What the result shows, and who computed it. A long name comes last, where it may be cut off. */
+  get caption(): string[] {
+    const { result } = this;
+    return result ? [result.title, result.provenance, result.function === null ? "whole file" : `@${result.function}`] : [];
+  }
+
   moveTo({ line }: Place): void {
     this.whole = line === undefined;
     this.line = line ?? editorOf(this.source)?.selection.active.line ?? 0;

@@ -101,7 +101,7 @@ export class Views implements vscode.Disposable {
     if (!view) {
       return [];
     }
-    const { result, staleness } = view;
+    const { staleness } = view;
     const lens = (title: string, command = "", tooltip = title) => new vscode.CodeLens(TOP, { title, command, tooltip });
     if (staleness !== undefined) {
       return [lens(`$(warning) Stale: ${literal(staleness)}`, "", staleness)];
@@ -109,7 +109,7 @@ export class Views implements vscode.Disposable {
     return [
       ...(view.busy ? [lens("$(sync) Running…")] : []),
       ...(view.pinned ? [lens("$(pinned)", "lowerlens.togglePin", "Follow the cursor again")] : []),
-      ...(result ? [lens(literal(result.title)), lens(literal(result.provenance))] : []),
+      ...view.caption.map((part) => lens(literal(part))),
     ];
   }
 

@@ -12,8 +12,8 @@ end
 tests['hover: add i128 shows its two i64 halves, and the new ones after an edit'] = function(editor)
   editor:open('kernel.ll')
   editor:hover('%sum = add i128', 'v_addc_co_u32.*i64,glue = addc.*i64,glue = adde')
-  editor:type(':%s/add i128/xor i128/<CR>')
-  editor:hover('%sum = xor i128', 'v_xor_b32.*i64 = xor.*i64 = xor')
+  editor:type(':%s/add i128/sub i128/<CR>')
+  editor:hover('%sum = sub i128', 'v_subb_co_u32.*i64,glue = subc.*i64,glue = sube')
 end
 
 tests['hover: a select in IR shows its lane mask until its condition is divergent'] = function(editor)

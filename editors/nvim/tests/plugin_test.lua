@@ -89,10 +89,10 @@ tests['safety: a RUN line that names a program, a plugin or an output runs and w
     '}',
   })
   editor:open('run.ll')
+  editor:see('VGPR')
   editor:hover('%y = add', 'v_add_u32')
   editor:type(':Lowerlens asm<CR>')
   editor:view('v_add_u32')
-  editor:see('VGPR')
   assert(not vim.uv.fs_stat(marker))
 end
 

@@ -84,7 +84,10 @@ local function winbar(view, width)
     return '%#LowerlensProblem# stale: ' .. literal(view.problem) .. '%<'
   end
   local state = (view.busy and ' running…' or '') .. (view.pinned and ' pinned' or '')
-  local title, provenance = result and result.title or view.request.stage, result and result.provenance or ''
+  local title, provenance = view.request.stage, ''
+  if result then
+    title, provenance = result.title .. (result['function'] and ' · @' .. result['function'] or ''), result.provenance
+  end
   local room = math.max(SHORTEST_TITLE, width - vim.fn.strdisplaywidth(state .. provenance) - 4)
   if vim.fn.strchars(title) > room then
     title = vim.fn.strcharpart(title, 0, room - 1) .. '…'

@@ -91,8 +91,11 @@ end
 
 function View:link_from_view()
   local lines = self:linked('view', vim.fn.line('.') - 1)
+  local line = render.best(lines)
+  -- Going back to the source is then no move, and leaves the view as it is.
+  self.cursor = line or self.cursor
   render.highlight(self.source, lines)
-  render.highlight(self.buf, self:linked('source', render.best(lines)))
+  render.highlight(self.buf, self:linked('source', line))
   render.reveal(self.source, lines)
 end
 
