@@ -1,1 +1,11 @@
+//! Tests of the real binary: the server over standard input and output, and the command line.
+
+mod cli;
 mod client;
+mod diagnostics;
+mod fixture;
+mod lowering;
+mod protocol;
+#[cfg(unix)]
+mod toolchains;
+mod views;

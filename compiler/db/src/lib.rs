@@ -6,6 +6,7 @@
 
 mod document;
 mod inputs;
+mod passes;
 mod queries;
 mod snapshot;
 #[cfg(test)]
@@ -13,5 +14,6 @@ mod tests;
 mod text;
 
 pub use document::{Document, MAX_DOCUMENT_BYTES, TooLarge};
+pub use passes::{Declined, Processor, of_machine_function};
 pub use snapshot::{Item, Module, Snapshot, Superseded};
 pub use text::{Encoding, Position, Text};

@@ -104,6 +104,10 @@ pub(crate) fn diagnostics(db: &dyn Database, item: ItemInput) -> Vec<Diagnostic>
     }
 }
 
+pub(crate) fn first_error(db: &dyn Database, item: ItemInput) -> Option<&Diagnostic> {
+    diagnostics(db, item).iter().find(|it| it.severity == syntax::Severity::Error)
+}
+
 pub(crate) fn entity<'db>(
     db: &'db dyn Database,
     module: ModuleInput,

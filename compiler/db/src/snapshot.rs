@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use lowerlens_ir::preview::{NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
 use lowerlens_syntax::{
     Diagnostic, Index, ItemId, ItemKind, Language, ModuleKind, Outline, OutlineEntity, Source,
@@ -15,7 +16,7 @@ use salsa::Cancelled;
 
 use crate::document::{BATCH, Layout, Slot};
 use crate::inputs::{Database, ModuleInput};
-use crate::{Text, queries};
+use crate::{Declined, Processor, Text, passes, queries};
 
 /// Holding one keeps the document's next edit waiting, so never wait on a process meanwhile.
 #[derive(Clone)]
@@ -269,6 +270,27 @@ impl<'a> Item<'a> {
     pub fn diagnostics(self) -> &'a [Diagnostic] {
         self.module.snapshot.read_new_items();
         queries::diagnostics(self.db(), self.slot().input)
+    }
+
+    pub fn first_error(self) -> Option<&'a Diagnostic> {
+        self.module.snapshot.read_new_items();
+        queries::first_error(self.db(), self.slot().input)
+    }
+
+    /// What a built-in pass makes of this function.
+    pub fn preview(
+        self,
+        stage: NamedStage,
+        processor: Processor,
+    ) -> &'a Result<Arc<Preview>, Declined> {
+        self.module.snapshot.read_new_items();
+        passes::preview(self.db(), self.slot().input, stage, processor)
+    }
+
+    /// The module around it, as passes take it.
+    pub fn definitions(self) -> impl ll::Definitions + 'a {
+        self.module.snapshot.read_new_items();
+        queries::Surroundings::of(self.db(), self.slot().input)
     }
 
     pub(crate) fn db(self) -> &'a Database {

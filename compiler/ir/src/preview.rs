@@ -172,6 +172,26 @@ impl Preview {
         self.reasons.iter().filter(move |reason| lines.contains(&reason.source))
     }
 
+    /// Takes over all but the text from the preview of a part, which starts on these lines of this
+    /// one's source and output.
+    pub fn absorb(&mut self, part: &Self, source: u32, output: u32) {
+        let link =
+            |it: &Link| Link { output: it.output + output, source: it.source + source, ..*it };
+        self.output.links.extend(part.output.links.iter().map(link));
+        self.changes
+            .extend(part.changes.iter().map(|it| Change { source: it.source + source, ..*it }));
+        self.reasons.extend(part.reasons.iter().map(|it| Reason {
+            source: it.source + source,
+            blame: it.blame.map(|blame| blame + source),
+            ..it.clone()
+        }));
+        for note in &part.notes {
+            if !self.notes.contains(note) {
+                self.notes.push(note.clone());
+            }
+        }
+    }
+
     /// The line that names the engine, its version and the target.
     pub fn provenance(&self) -> String {
         format!("{}, {}", self.engine, self.target)

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use lowerlens_db::Item;
-use lowerlens_ir::dag::{Dag, DagStage, NodeId, Trace, Vt};
-use lowerlens_ir::preview::{Preview, Stage};
+use lowerlens_ir::dag::{Dag, NodeId, Vt};
+use lowerlens_ir::preview::Preview;
 use lowerlens_ir::{ll, mir};
 use lowerlens_syntax::{LineIndex, TextRange};
 use rustc_hash::FxHashMap;
@@ -132,25 +132,26 @@ fn label(item: Item<'_>, name: &str, code: &[TextRange]) -> String {
     lines.join("\n")
 }
 
-/// One graph for each block. Nothing for a stage that is no DAG.
+/// One graph for each block.
 pub fn selection_dags(preview: &Preview) -> Vec<Graph> {
-    let Stage::Named(named) = preview.stage else { return Vec::new() };
-    let Some(stage) = DagStage::of(named) else { return Vec::new() };
     let sources: FxHashMap<_, _> =
         preview.output.links.iter().map(|it| (it.output, it.source)).collect();
-    // Each block is a heading, its nodes in their printed order, and a blank line.
-    let mut heading = 0;
-    let graph = |(title, dag): (&str, &Dag)| {
-        let mut graph = Graph { title: title.into(), ..Graph::default() };
-        let printed = dag.printed();
-        for (&id, line) in printed.iter().zip(heading + 1..) {
-            add_dag_node(&mut graph, dag, id, sources.get(&line).copied());
+    // Each block is a heading, its nodes, and a blank line.
+    let mut first_node = 1;
+    let graph = |block: &str| {
+        let start = first_node;
+        first_node += block.lines().count() as u32 + 1;
+        let (heading, nodes) = block.split_once('\n')?;
+        let dag: Dag = nodes.parse().ok()?;
+        let title = heading.split_once(": ").map_or(heading, |(_, title)| title).into();
+        let mut graph = Graph { title, ..Graph::default() };
+        for id in dag.printed() {
+            let line = dag[id].line.and_then(|index| sources.get(&(start + index)));
+            add_dag_node(&mut graph, &dag, id, line.copied());
         }
-        heading += printed.len() as u32 + 2;
-        graph
+        Some(graph)
     };
-    let trace = Trace::parse(&preview.output.text, |_| None);
-    trace.graphs(stage).map(|(block, dag)| (block.title.as_str(), dag)).map(graph).collect()
+    preview.output.text.split("\n\n").filter_map(graph).collect()
 }
 
 fn add_dag_node(graph: &mut Graph, dag: &Dag, id: NodeId, line: Option<u32>) {

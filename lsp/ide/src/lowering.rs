@@ -193,10 +193,16 @@ impl<'a> Hover<'a> {
 
     /// Says once what is still running, and once what stopped any number of stages.
     fn missing(&mut self) {
+        let llvm_answered =
+            [NamedStage::Asm, NamedStage::Regbank].iter().any(|&it| self.answer(it).is_some());
         let mut groups: Vec<(Option<&Failure>, Vec<&str>)> = Vec::new();
         for (stage, progress) in self.stages {
             let cause = match progress {
                 Progress::Running(_) => None,
+                // Only our grammar fails here, on text that a newer LLVM reads.
+                Progress::Done(Err(_)) if *stage == NamedStage::Uniformity && llvm_answered => {
+                    continue;
+                }
                 Progress::Done(Err(failure)) if failure.kind != FailureKind::Inapplicable => {
                     Some(failure)
                 }
@@ -253,7 +259,7 @@ impl<'a> Hover<'a> {
 
     fn steps(&mut self, syntax: Syntax, steps: Vec<(&str, String)>) {
         let step = |(label, code): (&str, String)| match code.is_empty() {
-            true => format!("; {label}: nothing"),
+            true => format!("; {label}: removed"),
             false => format!("; {label}\n{code}"),
         };
         let text = steps.into_iter().map(step).collect::<Vec<_>>().join("\n");

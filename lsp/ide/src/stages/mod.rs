@@ -7,11 +7,13 @@ mod builtin;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use lowerlens_db::Declined;
 use lowerlens_ir::preview::{NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Job, Options};
 use lowerlens_syntax::Language;
 
 use self::builtin::Builtin;
+pub use self::builtin::processor;
 use crate::Subject;
 use crate::markup::{Syntax, sentence};
 
@@ -59,6 +61,9 @@ pub struct Plan {
     pub stage: Stage,
     job: Option<Result<Job, Failure>>,
     builtin: Option<Builtin>,
+    wants_reasons: bool,
+    /// Better placed than LLVM's, which a missing quote can send to the end of the file.
+    first_error: Option<Failure>,
 }
 
 /// What a stage gave.
@@ -73,13 +78,16 @@ impl Plan {
     pub fn new(subject: Subject<'_>, stage: Stage, config: &Config) -> Self {
         let builtin = match config.engine {
             EngineChoice::Llvm => None,
-            _ => builtin::plan(subject, &stage, config),
+            _ => Builtin::plan(subject, &stage, &config.options),
         };
         let is_ours_alone = stage == NamedStage::RegbankRules.into() && builtin.is_some();
         let job = (config.engine != EngineChoice::Builtin && !is_ours_alone).then(|| {
             Job::plan(&subject.module, stage.clone(), subject.for_llvm(), &config.options)
         });
-        Self { stage, job, builtin }
+        let first_error = subject.function.and_then(|(item, _)| {
+            Some(builtin::failure(Declined::Invalid(item.first_error()?.clone()), item.text()))
+        });
+        Self { stage, job, builtin, first_error, wants_reasons: !config.options.text_only }
     }
 
     /// Our own answer, if it is there before LLVM has run.
@@ -94,19 +102,20 @@ impl Plan {
             return ours().unwrap_or_else(|| Err(no_builtin(&self.stage))).map(Answer::from);
         };
         match job.as_ref().map_err(Failure::clone).and_then(llvm) {
-            Ok(theirs) if theirs.stage == self.stage => Ok(match &self.builtin {
-                Some(builtin) => builtin.explain(theirs, llvm).into(),
-                None => theirs.into(),
-            }),
+            Ok(theirs) if theirs.stage == self.stage => {
+                match self.wants_reasons.then(ours).flatten() {
+                    Some(Ok(ours)) => Ok(Arc::new(agreement::with_reasons(&theirs, &ours)).into()),
+                    _ => Ok(theirs.into()),
+                }
+            }
             Ok(stand_in) => Ok(match ours() {
                 Some(Ok(preview)) => Answer { preview, stand_in: Some(stand_in) },
                 _ => stand_in.into(),
             }),
             // What LLVM rejects has no result, and neither has a stage that does not apply.
             Err(failure) => match failure.kind {
-                FailureKind::Rejected | FailureKind::Inapplicable | FailureKind::Cancelled => {
-                    Err(failure)
-                }
+                FailureKind::Rejected => Err(self.first_error.clone().unwrap_or(failure)),
+                FailureKind::Inapplicable | FailureKind::Cancelled => Err(failure),
                 _ => match ours() {
                     Some(Ok(ours)) => {
                         let mut ours = Arc::unwrap_or_clone(ours);

@@ -51,8 +51,7 @@ pub async fn follow(server: Server, uri: Uri, cause: Cause) -> Result<()> {
         };
         let (item, _) = function.function?;
         let is_wanted = lock(&view.context.memory.focus).is_none();
-        let is_sound = item.diagnostics().iter().all(|it| it.severity != Severity::Error);
-        (is_wanted && is_sound).then_some(())?;
+        (is_wanted && item.first_error().is_none()).then_some(())?;
         Some(Focus::on(&starter, view, function))
     };
     server.read(&uri, move |view| Ok(ahead(view))).await?;

@@ -13,28 +13,17 @@ mod lenses;
 mod peer;
 mod server;
 mod status;
+mod transport;
 mod views;
 
 use std::convert::Infallible;
 use std::io;
-use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll};
-use std::time::Duration;
 
-use tokio::io::{AsyncRead, ReadBuf};
-use tokio::sync::Notify;
 use tower_lsp_server::LspService;
 
 use self::server::Server;
 use crate::settings::Settings;
-
-/// Past this many unanswered requests the library stops reading, and edits would wait behind them.
-const MOST_PENDING_REQUESTS: usize = 1 << 16;
-
-/// How long answers may still take once the client has closed its end.
-const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Ends the process: a thread that is blocked on standard input cannot be joined.
 pub fn serve(settings: Settings) -> anyhow::Result<Infallible> {
@@ -50,36 +39,9 @@ pub fn serve(settings: Settings) -> anyhow::Result<Infallible> {
             .custom_method("lowerlens/choose", Server::choose)
             .finish();
         let server = service.inner().clone();
-        let closed = Arc::new(Notify::new());
-        let input = Input { stdin: tokio::io::stdin(), closed: closed.clone() };
-        let transport = tower_lsp_server::Server::new(input, tokio::io::stdout(), socket);
-        tokio::select! {
-            () = transport.concurrency_level(MOST_PENDING_REQUESTS).serve(service) => {}
-            () = async { closed.notified().await; tokio::time::sleep(LAST_WORDS).await } => {}
-        }
+        transport::serve(service, socket).await;
         server
     });
     server.remove_shown_files();
     std::process::exit(i32::from(!server.is_shut_down.load(Ordering::Relaxed)))
-}
-
-/// Standard input, which tells when it ends.
-struct Input {
-    stdin: tokio::io::Stdin,
-    closed: Arc<Notify>,
-}
-
-impl AsyncRead for Input {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        let read = Pin::new(&mut self.stdin).poll_read(context, buffer);
-        if read.is_ready() && buffer.remaining() == room {
-            self.closed.notify_one();
-        }
-        read
-    }
 }

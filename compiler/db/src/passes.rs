@@ -1,0 +1,140 @@
+//! The built-in passes as queries on one function.
+
+use std::sync::Arc;
+
+use lowerlens_ir::preview::{NamedStage, Preview};
+use lowerlens_ir::{ll, mir};
+use lowerlens_passes::{regbank, sroa, undef_phi, uniformity};
+use lowerlens_syntax::{Diagnostic, ItemKind};
+use salsa::Database;
+
+use crate::inputs::ItemInput;
+use crate::queries::{self, Surroundings};
+
+/// What a pass compiles for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Processor {
+    pub triple: String,
+    pub cpu: String,
+    pub features: String,
+    /// As it is shown to the user.
+    pub label: String,
+}
+
+/// Why the built-in engine has no preview.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Declined {
+    /// The function's first error.
+    Invalid(Diagnostic),
+    /// The stage has no meaning for this function or target.
+    Inapplicable(String),
+    /// The function is past one of the pass's limits.
+    Limit(String),
+}
+
+impl Processor {
+    pub fn gpu(&self) -> Result<uniformity::Gpu, Declined> {
+        uniformity::Gpu::new(&self.triple, &self.cpu).ok_or_else(|| self.no_amd_gpu())
+    }
+
+    pub fn amd_gpu(&self) -> Result<uniformity::Gpu, Declined> {
+        self.gpu().ok().filter(|_| self.is_amd_gpu()).ok_or_else(|| self.no_amd_gpu())
+    }
+
+    pub fn bank_gpu(&self) -> Result<regbank::Gpu, Declined> {
+        self.amd_gpu()?;
+        Ok(regbank::Gpu::new(&self.cpu, &self.features)?)
+    }
+
+    fn is_amd_gpu(&self) -> bool {
+        self.triple.starts_with("amdg")
+    }
+
+    fn no_amd_gpu(&self) -> Declined {
+        let triple = &self.triple;
+        Declined::Inapplicable(format!(
+            "this stage is for AMDGPU, and the target is `{triple}`; choose a GPU such as `gfx942`"
+        ))
+    }
+}
+
+impl From<regbank::Refusal> for Declined {
+    fn from(refusal: regbank::Refusal) -> Self {
+        match refusal {
+            regbank::Refusal::TooComplex(_) => Self::Limit(refusal.to_string()),
+            _ => Self::Inapplicable(refusal.to_string()),
+        }
+    }
+}
+
+impl From<lowerlens_ir::analysis::uniformity::TooComplex> for Declined {
+    fn from(cause: lowerlens_ir::analysis::uniformity::TooComplex) -> Self {
+        Self::Limit(cause.to_string())
+    }
+}
+
+#[salsa::tracked(no_eq, lru = 32)]
+pub(crate) fn preview(
+    db: &dyn Database,
+    item: ItemInput,
+    stage: NamedStage,
+    processor: Processor,
+) -> Result<Arc<Preview>, Declined> {
+    if let Some(error) = queries::first_error(db, item) {
+        return Err(Declined::Invalid(error.clone()));
+    }
+    let module = Surroundings::of(db, item);
+    let preview = if item.kind(db) == ItemKind::MachineFunction {
+        let name = queries::outline(db, item).entities.first().and_then(|it| it.symbol.as_ref());
+        let ir = name.and_then(|symbol| module.ir_body(&symbol.name));
+        of_machine_function(&queries::machine_reading(db, item).function, ir, stage, &processor)
+    } else {
+        let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function);
+        let function = function.ok_or(Declined::Inapplicable("this is no function".into()))?;
+        of_function(function, item.text(db), &module, stage, &processor)
+    };
+    Ok(Arc::new(Preview { target: processor.label, ..preview? }))
+}
+
+fn of_function(
+    function: &ll::Function,
+    text: &str,
+    module: &dyn ll::Definitions,
+    stage: NamedStage,
+    processor: &Processor,
+) -> Result<Preview, Declined> {
+    let rewrite = match stage {
+        NamedStage::Sroa => sroa::run(function, module),
+        NamedStage::UndefPhi => undef_phi::run(function, module, &processor.amd_gpu()?)?,
+        NamedStage::Uniformity => {
+            return Ok(uniformity::preview(function, text, module, &processor.gpu()?)?);
+        }
+        _ => return Err(not_built_in(stage)),
+    };
+    Ok(rewrite.preview(function, text, stage, String::new()))
+}
+
+pub fn of_machine_function(
+    function: &mir::Function,
+    ir: Option<&mir::IrBody>,
+    stage: NamedStage,
+    processor: &Processor,
+) -> Result<Preview, Declined> {
+    let gpu = processor.bank_gpu()?;
+    Ok(match stage {
+        NamedStage::Uniformity => regbank::uniformity(function, &gpu)?,
+        NamedStage::RegbankRules => {
+            regbank::run(function, ir, &gpu, regbank::Until::Rules)?.preview()
+        }
+        NamedStage::Regbank => {
+            regbank::run(function, ir, &gpu, regbank::Until::Combiner)?.preview()
+        }
+        _ => return Err(not_built_in(stage)),
+    })
+}
+
+fn not_built_in(stage: NamedStage) -> Declined {
+    Declined::Inapplicable(format!(
+        "only LLVM can show `{stage}` here; choose the engine `auto` or `llvm`"
+    ))
+}

@@ -1,0 +1,129 @@
+//! Hovers that show what the compiler does to a line.
+
+use serde_json::json;
+
+use crate::fixture::*;
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn an_alloca_shows_its_sroa_result_and_follows_edits() {
+    let mut client = with_llvm_22();
+    let mut file = File::open(&mut client, LL, KERNEL);
+    let hover = file.hover(&mut client, "alloca %Pair");
+    assert!(hover.starts_with("**Assembly** · LLVM 22."), "{hover}");
+    assert_has(
+        section(&hover, "SROA"),
+        &["LLVM 22.", "(opt)", "alloca %Pair", "i32 %lane, i32 %mirror"],
+    );
+    file.replace(&mut client, "store i32 %mirror", "store i32 1234");
+    assert_has(section(&file.hover(&mut client, "alloca %Pair"), "SROA"), &["i32 %lane, i32 1234"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and the tap"]
+fn a_wide_add_shows_its_two_halves_and_follows_edits() {
+    let mut client = with_llvm_22();
+    let mut file = File::open(&mut client, LL, KERNEL);
+    let hover = file.hover(&mut client, "add i128");
+    assert_has(section(&hover, "Assembly"), &["gfx942", "v_add_co_u32", "v_addc_co_u32"]);
+    let steps =
+        ["as built", "i128 = add", "after type legalization", "i64,glue = addc", "i64,glue = adde"];
+    assert_has(section(&hover, "SelectionDAG"), &steps);
+    assert!(!hover.contains("**SROA**"), "SROA did nothing to this line:\n{hover}");
+    file.replace(&mut client, "add i128", "sub i128");
+    assert_has(
+        section(&file.hover(&mut client, "sub i128"), "SelectionDAG"),
+        &["i64,glue = subc", "i64,glue = sube"],
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_uniform_condition_becomes_a_lane_mask_in_ir() {
+    let mut client = with_llvm_22();
+    let mut file = File::open(&mut client, LL, KERNEL);
+    let hover = file.hover(&mut client, "select i1");
+    assert_has(
+        section(&hover, "Register banks"),
+        &["LLVM 22.", "before", "after", "G_AMDGPU_COPY_VCC_SCC"],
+    );
+    file.replace(&mut client, "icmp eq i32 %mode", "icmp eq i32 %lane");
+    let hover = file.hover(&mut client, "select i1");
+    assert!(!section(&hover, "Register banks").contains("G_AMDGPU_COPY_VCC_SCC"), "{hover}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_uniform_condition_becomes_a_lane_mask_in_mir() {
+    let mut client = with_llvm_22();
+    let mut file = File::open(&mut client, MIR, SELECT_MIR);
+    let hover = file.hover(&mut client, "G_SELECT");
+    assert_has(
+        section(&hover, "Register banks"),
+        &["LLVM 22.", "G_SELECT", "after", "G_AMDGPU_COPY_VCC_SCC"],
+    );
+    file.replace(&mut client, "intpred(eq), %0", "intpred(eq), %1");
+    let hover = file.hover(&mut client, "G_SELECT");
+    assert!(!section(&hover, "Register banks").contains("G_AMDGPU_COPY_VCC_SCC"), "{hover}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_half_typed_function_leaves_the_others_previews_working() {
+    let mut client = with_llvm_22();
+    let mut file = File::open(&mut client, LL, KERNEL);
+    file.replace(&mut client, "%wanted = icmp ult i32 %mode, 2", "%wanted = call i1 @\"half(i32 {");
+    assert_has(
+        section(&file.hover(&mut client, "store i32 0"), "Assembly"),
+        &["global_store_dword"],
+    );
+    assert_has(section(&file.hover(&mut client, "add i128"), "No result"), &["(line 24)"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn an_abort_says_what_stopped_llvm_and_shows_what_works() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) %p, float %x) {\n  \
+        %r = call float @llvm.amdgcn.rcp.f32(float %x)\n  store float %r, ptr addrspace(1) %p\n  ret void\n}\n";
+    let mut client = start(lowerlens(), json!({ "llvm": llvm_folder(22), "engine": "llvm" }));
+    let hover = File::open(&mut client, LL, text).hover(&mut client, "call");
+    assert_has(section(&hover, "Register banks"), &["sgpr(s32) = G_INTRINSIC", "rcp", "instead"]);
+}
+
+#[test]
+fn with_no_llvm_the_built_in_engine_answers_and_says_what_is_missing() {
+    let mut client = start(without_llvm(), json!({}));
+    let hover = File::open(&mut client, LL, KERNEL).hover(&mut client, "alloca %Pair");
+    assert_has(
+        section(&hover, "SROA"),
+        &["built-in", "removed", "splits into 2 parts", "LLVM's result is missing"],
+    );
+    assert_has(section(&hover, "No result"), &["Assembly"]);
+    let hover = File::open(&mut client, MIR, SELECT_MIR).hover(&mut client, "G_SELECT");
+    assert_has(section(&hover, "Register banks"), &["built-in", "G_AMDGPU_COPY_VCC_SCC"]);
+}
+
+#[test]
+fn a_divergent_value_says_where_its_divergence_comes_from() {
+    let mut client = builtin();
+    let hover = File::open(&mut client, LL, KERNEL).hover(&mut client, "xor");
+    assert_has(section(&hover, "Uniformity"), &["built-in", "divergent", "%mirror ← %lane"]);
+}
+
+#[test]
+fn markup_in_a_name_stays_text() {
+    let name = "%\"`[x](command:y) <img src=z>\"";
+    let text = format!(
+        "define i8 @f() {{\n  {name} = alloca i8\n  call void @g(ptr {name})\n  ret i8 0\n}}\ndeclare void @g(ptr)\n"
+    );
+    let mut client = builtin();
+    let hover = File::open(&mut client, LL, &text).hover(&mut client, "alloca");
+    assert!(hover.contains("**SROA**"), "{hover}");
+    let outside_fences = hover.split("```").step_by(2);
+    for prose in outside_fences.flat_map(|part| part.split('`').step_by(2)) {
+        assert!(
+            !prose.replace("\\[", "").contains("[x]") && !prose.replace("\\<", "").contains('<'),
+            "{hover}"
+        );
+    }
+}

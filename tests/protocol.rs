@@ -1,0 +1,116 @@
+//! The server's life, and clients that misbehave.
+
+use serde_json::{Value, json};
+
+use crate::client::{Client, at};
+use crate::fixture::*;
+
+#[test]
+fn the_exit_status_tells_whether_shutdown_came_first() {
+    for shuts_down in [true, false] {
+        let mut client = builtin();
+        if shuts_down {
+            client.request("shutdown", Value::Null);
+        }
+        client.notify("exit", Value::Null);
+        assert_eq!(client.child.wait().unwrap().code(), Some(i32::from(!shuts_down)));
+    }
+}
+
+#[test]
+fn the_server_ends_when_its_client_vanishes() {
+    let mut client = builtin();
+    client.open(LL, KERNEL);
+    client.vanish();
+    assert_eq!(client.child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn bad_messages_cost_only_themselves() {
+    let mut client = builtin();
+    client.send_raw("{\"jsonrpc\": ");
+    assert_eq!(client.take(|message| message["error"].is_object())["error"]["code"], -32700);
+    client.send_raw("[1, 2]");
+    assert_eq!(client.take(|message| message["error"].is_object())["error"]["code"], -32600);
+    assert_eq!(client.try_request("no/such", json!({})).unwrap_err()["code"], -32601);
+    assert_eq!(
+        client.try_request("textDocument/hover", json!({ "position": 1 })).unwrap_err()["code"],
+        -32602
+    );
+    client.edit(LL, [0, 0], [0, 1], "before it is open");
+    let error = client.try_request("textDocument/hover", at(LL, [0, 0])).unwrap_err();
+    assert_has(error["message"].as_str().unwrap(), &["is not open"]);
+
+    client.open(LL, "declare void @f()");
+    client.edit(LL, [90, 90], [80, 0], "\ndeclare void @f()");
+    let diagnostics = client.diagnostics();
+    assert_eq!(diagnostics.len(), 1, "{diagnostics:?}");
+    assert!(client.try_request("textDocument/hover", at(LL, [500, 500])).is_ok());
+}
+
+#[test]
+fn positions_count_as_the_client_does() {
+    for (encodings, column) in
+        [(json!(["utf-8", "utf-16"]), 23), (json!(["utf-16"]), 20), (Value::Null, 20)]
+    {
+        let capabilities = json!({ "general": { "positionEncodings": encodings } });
+        let parameters = json!({ "capabilities": capabilities, "initializationOptions": { "engine": "builtin" } });
+        let mut client = Client::start(without_llvm(), parameters);
+        client.open(LL, "@\"é𝄞\" = global ptr @missing\r\n");
+        assert_eq!(client.diagnostics()[0]["range"]["start"]["character"], column);
+        client.edit(LL, [0, column], [0, column + 8], "null");
+        assert_eq!(client.diagnostics(), Vec::<Value>::new());
+    }
+}
+
+#[test]
+fn a_storm_of_edits_and_cancellations_loses_no_request() {
+    let mut client = builtin();
+    let file = File::open(&mut client, LL, KERNEL);
+    let place = place(KERNEL, "xor");
+    let ids: Vec<_> = (0..200)
+        .map(|round| {
+            client.edit(LL, [place[0], 99], [place[0], 99], " ");
+            let id = client.ask("textDocument/hover", at(LL, place));
+            if round % 2 == 0 {
+                client.notify("$/cancelRequest", json!({ "id": id }));
+            }
+            id
+        })
+        .collect();
+    for id in ids {
+        if let Err(error) = client.answer(id) {
+            assert!(error["code"] == -32800 || error["code"] == -32801, "{error}");
+        }
+    }
+    assert_has(&file.hover(&mut client, "xor"), &["divergent"]);
+}
+
+#[test]
+fn settings_apply_without_a_restart() {
+    let capabilities = json!({ "workspace": { "configuration": true }, "experimental": { "lowerlensViews": true } });
+    let mut client = Client::start(without_llvm(), json!({ "capabilities": capabilities }));
+    client.take(|message| message["method"] == "workspace/configuration");
+    client.open(LL, KERNEL);
+    let target = |client: &mut Client| {
+        client.request("lowerlens/status", json!({ "uri": LL }))["target"].clone()
+    };
+    assert_eq!(target(&mut client), "amdgcn-amd-amdhsa gfx942");
+
+    client.configuration = json!({ "cpu": "gfx1100", "triple": "" });
+    client.notify("workspace/didChangeConfiguration", json!({ "settings": null }));
+    client.take(|message| message["method"] == "lowerlens/refresh");
+    assert_eq!(target(&mut client), "amdgcn-amd-amdhsa gfx1100");
+
+    client.request("lowerlens/choose", json!({ "uri": LL, "choice": { "cpu": "gfx90a" } }));
+    assert_eq!(target(&mut client), "amdgcn-amd-amdhsa gfx90a");
+
+    client.notify(
+        "workspace/didChangeConfiguration",
+        json!({ "settings": { "lowerlens": { "engine": "fast" } } }),
+    );
+    let is_complaint = |message: &Value| {
+        message["params"]["message"].as_str().is_some_and(|it| it.contains("`fast`"))
+    };
+    assert_eq!(client.take(is_complaint)["method"], "window/showMessage");
+}
