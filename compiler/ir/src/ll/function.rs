@@ -120,6 +120,8 @@ pub struct Function {
     pub(super) insts: PrimaryMap<Inst, InstData>,
     constants: PrimaryMap<Const, Constant>,
     constant_ids: FxHashMap<Constant, Const>,
+    /// How many of the constants were read, rather than made by a pass.
+    read_constants: usize,
     pub(super) metas: PrimaryMap<Meta, Metadata>,
     /// For each instruction that was read, its operands and then its blocks.
     pub(super) operand_sources: Vec<OperandSource>,
@@ -169,6 +171,7 @@ impl Function {
             insts: PrimaryMap::new(),
             constants: PrimaryMap::new(),
             constant_ids: FxHashMap::default(),
+            read_constants: 0,
             metas: PrimaryMap::new(),
             operand_sources: Vec::new(),
             inst_links: SecondaryMap::new(),
@@ -183,6 +186,15 @@ impl Function {
         self.insts.reserve(insts);
         self.operand_sources.reserve(2 * insts);
         self.inst_links.resize(self.insts.len() + insts);
+    }
+
+    pub(super) fn finish_reading(&mut self) {
+        self.read_constants = self.constants.len();
+    }
+
+    /// Whether it is a constant that a pass made.
+    pub(super) fn is_new_constant(&self, value: Value) -> bool {
+        matches!(value, Value::Const(constant) if constant.as_u32() as usize >= self.read_constants)
     }
 
     pub fn type_of(&self, value: Value) -> &Type {

@@ -183,7 +183,7 @@ fn check_cast(cast: CastOp, from: &Type, to: &Type, target: &Target) -> Checked 
         C::PtrToInt => (matches!(pair, (Ptr(_), Int(_))), "a pointer into an integer"),
         C::PtrToAddr => (
             matches!(pair, (Ptr(space), Int(bits))
-                if *bits == target.layout.index_bits(*space) || !target.has_layout && *bits == 64),
+                if *bits == target.layout.index_bits(*space) || !target.has_layout),
             "a pointer into an integer as wide as its index",
         ),
         C::IntToPtr => (matches!(pair, (Int(_), Ptr(_))), "an integer into a pointer"),
@@ -224,6 +224,11 @@ fn check_address(source: &Type, operands: &Operands<'_>) -> Checked {
         }
         ty = match ty {
             Type::Unknown => ty,
+            Type::Struct(_) if index == 1 && ty.is_scalable() => {
+                return Err(Fault::new(format!(
+                    "`{ty}` holds scalable vectors, so it has no offsets"
+                )));
+            }
             _ if index == 1 && ty.is_sized() => ty,
             _ if index == 1 => return Err(Fault::new(format!("`{ty}` has no size to step by"))),
             Type::Struct(_) => {

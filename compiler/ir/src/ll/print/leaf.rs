@@ -103,6 +103,7 @@ impl Display for Flags {
 impl Display for CallingConv {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.keyword() {
+            Some(keyword @ "riscv_vls_cc") => write!(f, "{keyword}(128)"),
             Some(keyword) => f.write_str(keyword),
             None => write!(f, "cc {}", self.0),
         }

@@ -108,7 +108,7 @@ pub fn print_function(function: &Function) -> Printed {
     Printer::new(function).function()
 }
 
-/// A `declare` line for each intrinsic that the functions call and the module lacks.
+/// A `declare` line for each intrinsic that passes have come to call and that the module lacks.
 pub fn missing_declarations<'a>(
     functions: impl IntoIterator<Item = &'a Function>,
     scope: &dyn Scope,
@@ -118,23 +118,15 @@ pub fn missing_declarations<'a>(
     for function in functions {
         for inst in function.all_insts() {
             if let (Some(name), Some(call)) = (function.callee_name(inst), function[inst].op.call())
+                && function[inst].callee().is_some_and(|callee| function.is_new_constant(callee))
                 && seen.insert(name)
                 && scope.entry(&Symbol::new(Space::Global, name.clone())).is_none()
-                // With no types in its name, one intrinsic may be called at several.
-                && name.as_text().is_some_and(|name| is_fully_mangled(name, &call.ty))
             {
                 lines.push(declaration(name, &call.ty));
             }
         }
     }
     lines
-}
-
-fn is_fully_mangled(name: &str, ty: &FunctionType) -> bool {
-    use crate::intrinsics::{Fit, Intrinsic};
-    Intrinsic::find(name).is_some_and(|intrinsic| {
-        matches!(intrinsic.fit(ty), Fit::Exact(types) if intrinsic.mangled_name(&types) == name)
-    })
 }
 
 /// `declare i32 @name(ptr, ...)`

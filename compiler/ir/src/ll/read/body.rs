@@ -97,6 +97,13 @@ impl<'r, 'a> Body<'r, 'a> {
         for (index, statement) in statements.iter().enumerate() {
             match statement.kind {
                 StatementKind::Label => {
+                    if let Some(&(token, _)) = orders
+                        .last()
+                        .filter(|_| statements[index - 1].kind == StatementKind::UseListOrder)
+                    {
+                        let message = "use-list orders come after the last block";
+                        self.reader.error(Code::SYNTAX, tree.range(token..token + 1), message);
+                    }
                     let token = statement.tokens.start;
                     self.close_block();
                     self.open_block(tree.name(token), tree.tokens[token].range);
@@ -119,6 +126,7 @@ impl<'r, 'a> Body<'r, 'a> {
             self.reader.error(codes::TERMINATOR, open, "a body needs at least one instruction");
         }
         self.resolve_forward();
+        self.function.finish_reading();
         self.check_use_counts(&orders);
     }
 

@@ -303,6 +303,9 @@ impl<'a> Reader<'a> {
         self.expect(TokenKind::LParen)?;
         if let Op::GetElementPtr(source) = &mut op {
             *source = self.ty()?;
+            if source.is_scalable() {
+                return Err(self.fail(keyword, "a constant cannot step by a scalable type"));
+            }
             self.comma()?;
         }
         let (operands, ranges, ty) = if let Op::Cast(_) = op {

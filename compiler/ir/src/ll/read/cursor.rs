@@ -270,7 +270,11 @@ impl<'a> Reader<'a> {
 
     #[cold]
     pub fn undefined(&mut self, symbol: &Symbol) {
-        if self.mode != Mode::Interface {
+        // A global named `@""` takes the next number, which only the whole module could tell.
+        let may_be_unnamed =
+            matches!(symbol, Symbol { space: Space::Global, name: Name::Number(_) })
+                && self.scope.global(&Name::Text("".into())).is_some();
+        if self.mode != Mode::Interface && !may_be_unnamed {
             let what = if symbol.space == Space::Type { "the type " } else { "" };
             let message = format!("{what}`{symbol}` is not defined in this module");
             self.error(Code::UNDEFINED_SYMBOL, self.last(), message);

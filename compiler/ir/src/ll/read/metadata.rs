@@ -245,8 +245,12 @@ impl Reader<'_> {
             {
                 "an unsigned enumerator cannot be negative"
             }
-            NodeKind::DISubrange if value("count")?.parse().is_ok_and(|count: i64| count < -1) => {
-                "`count` cannot be less than -1"
+            NodeKind::DISubrange
+                if value("count").is_some_and(|count| {
+                    count == "null" || count.parse().is_ok_and(|count: i64| count < -1)
+                }) =>
+            {
+                "`count` cannot be `null`, or less than -1"
             }
             _ => return None,
         })

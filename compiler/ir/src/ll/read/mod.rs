@@ -26,7 +26,8 @@ use self::body::Body;
 use self::cursor::{Mode, Reader};
 pub use self::expect::{CallSite, Expectation, Expected, expectation};
 pub use self::occurrence::{Occurrence, Referent};
-use super::{Entity, Function, Scope, verify};
+use super::verify::Verifier;
+use super::{Entity, Function, Scope};
 
 /// All that is known of one item.
 #[derive(Clone, Debug, Default)]
@@ -65,7 +66,7 @@ fn read(tree: &Tree<'_>, scope: &dyn Scope, mode: Mode) -> Reading {
             }
             _ => other(&mut reader, syntax, &mut reading.occurrences),
         };
-        verify::entity(&entity, syntax, tree, scope, &mut reader.diagnostics);
+        Verifier { tree, scope, diagnostics: &mut reader.diagnostics }.entity(&entity, syntax);
         if mode == Mode::Full {
             reading.entities.push(entity);
         }
