@@ -3,6 +3,7 @@
 pub mod conformance;
 pub mod corpus;
 pub mod equivalence;
+pub mod fresh;
 pub mod intrinsics;
 pub mod oracle;
 pub mod product;

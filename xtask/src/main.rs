@@ -17,6 +17,13 @@ enum Task {
         #[arg(long)]
         failures: bool,
     },
+    /// Fill a folder with fresh output of clang, rustc and llvm-stress
+    Fresh {
+        dir: PathBuf,
+        /// Write only the 25 MB module on which speed is measured
+        #[arg(long)]
+        large: bool,
+    },
     /// Regenerate the table of intrinsics from LLVM 22
     Intrinsics,
 }
@@ -24,6 +31,7 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Conformance { dir, rows, failures } => xtask::conformance::run(&dir, &rows, failures),
+        Task::Fresh { dir, large } => xtask::fresh::run(&dir, large),
         Task::Intrinsics => xtask::intrinsics::run(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod dag;
 mod driver;
+mod ir;
 mod mir;
 mod regbank;
 mod sroa;
@@ -29,6 +30,9 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("runs", driver::runs),
     ("links", driver::links),
     // IR.
+    ("ir", ir::verdicts),
+    ("ir-print", ir::printing),
+    ("ir-slips", ir::slips),
 
     // MIR.
     ("mir", mir::measure),
