@@ -81,13 +81,63 @@ attributes #0 = { nounwind }
     #[test]
     fn references_of_every_kind_in_ir() {
         let cursors = ["alloca %", "  %", "$", "ptr @", "label %", "[ %", "%0, %", ") #", "note !"];
-        check_references(IR, &cursors, expect![[]]);
+        check_references(IR, &cursors, expect![[r#"
+            «%x» = type { i32 }
+            %x = alloca «%x»
+
+            «%x» = alloca %x
+
+            «$f» = comdat any
+            define i32 @f(i32) #0 «comdat» {
+
+            @table = global ptr blockaddress(«@"\66"», %next)
+            define i32 «@f»(i32) #0 comdat {
+            !7 = !{!77, ptr «@f»}
+
+            @table = global ptr blockaddress(@"\66", «%next»)
+            br label «%next»
+            «next:»
+
+            define i32 @f(«»i32) #0 comdat {
+            %p = phi i32 [ «%0», %1 ], !note !7
+
+            «»%x = alloca %x
+            %p = phi i32 [ %0, «%1» ], !note !7
+
+            define i32 @f(i32) «#0» comdat {
+            attributes «#0» = { nounwind }
+
+            %p = phi i32 [ %0, %1 ], !note «!7»
+            «!7» = !{!77, ptr @f}
+        "#]]);
     }
 
     #[test]
     fn references_of_every_kind_in_mir() {
         let cursors = ["G_STORE %", "G_BR %", "%stack", "%ir.", "bb.0.en", "VALUE @", "name: "];
-        check_references(MIR, &cursors, expect![[]]);
+        check_references(MIR, &cursors, expect![[r#"
+            - { id: «0», class: _ }
+            «%0»:_(p0) = G_GLOBAL_VALUE @g
+            G_STORE «%0», %1 :: (store (p0) into %ir.p)
+
+            «bb.0».entry:
+            G_BR «%bb.0»
+
+            - { id: «0», size: 4 }
+            %1:_(p0) = G_FRAME_INDEX «%stack.0»
+
+            define void @f(ptr «%p») {
+            G_STORE %0, %1 :: (store (p0) into «%ir.p»)
+
+            «entry:»
+            bb.0.«entry»:
+
+            «@g» = global i32 0
+            %0:_(p0) = G_GLOBAL_VALUE «@g»
+
+            define void «@f»(ptr %p) {
+            name: «f»
+        "#]]);
     }
 
     #[test]
@@ -104,7 +154,14 @@ attributes #0 = { nounwind }
             let fixture = Fixture::after(source, before);
             fixture.marked(definition(&fixture.snapshot, fixture.at))
         });
-        expect![[]].assert_eq(&each.concat());
+        expect![[r#"
+            «»%x = alloca %x
+            «next:»
+            «$f» = comdat any
+            define void @f(ptr «%p») {
+            name: «f»
+            «%0»:_(p0) = G_GLOBAL_VALUE @g
+        "#]].assert_eq(&each.concat());
     }
 
     #[test]

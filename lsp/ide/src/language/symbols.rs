@@ -244,13 +244,30 @@ body: |
 
     #[test]
     fn each_part_is_a_node() {
-        expect![[]].assert_eq(&render(&outline(&Fixture::new(PARTS).snapshot), 0));
+        expect![[r#"
+            Module a.ll
+              Type %pair
+              Constant @limit: i32
+              Declaration @_ZN2ns4stopEv: ns::stop()
+              Function @f: i32 (ptr)
+                Block entry
+                Block done
+              Attributes #0
+              Metadata !names
+            Module b.mir
+              Function @g: machine function
+                Block bb.0
+                Block bb.1
+        "#]].assert_eq(&render(&outline(&Fixture::new(PARTS).snapshot), 0));
     }
 
     #[test]
     fn search_sees_demangled_names() {
         let snapshot = Fixture::new(PARTS).snapshot;
         let found = ["ns::stop", "LMT", "nothing"].map(|it| render(&search(&snapshot, it), 0));
-        expect![[]].assert_eq(&found.concat());
+        expect![[r#"
+            Declaration @_ZN2ns4stopEv: ns::stop()
+            Constant @limit: i32
+        "#]].assert_eq(&found.concat());
     }
 }
