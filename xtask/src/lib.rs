@@ -1,5 +1,6 @@
 //! The chores behind `cargo xtask`.
 
+pub mod bench;
 pub mod conformance;
 pub mod corpus;
 pub mod equivalence;

@@ -7,6 +7,15 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Time the product beside LLVM's tools
+    Bench {
+        /// Only these suites
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
+        /// A large module of your own
+        #[arg(long)]
+        module: Option<PathBuf>,
+    },
     /// Compare the product with LLVM over a folder of .ll and .mir files
     Conformance {
         dir: PathBuf,
@@ -30,6 +39,7 @@ enum Task {
 
 fn main() -> Result<()> {
     match Task::parse() {
+        Task::Bench { only, module } => xtask::bench::run(&only, module),
         Task::Conformance { dir, rows, failures } => xtask::conformance::run(&dir, &rows, failures),
         Task::Fresh { dir, large } => xtask::fresh::run(&dir, large),
         Task::Intrinsics => xtask::intrinsics::run(),
