@@ -60,7 +60,7 @@ fn a_uniform_condition_becomes_a_lane_mask_in_mir() {
     let hover = file.hover(&mut client, "G_SELECT");
     assert_has(
         section(&hover, "Register banks"),
-        &["LLVM 22.", "G_SELECT", "after", "G_AMDGPU_COPY_VCC_SCC"],
+        &["LLVM 22.", "G_SELECT", "after", "G_AMDGPU_COPY_VCC_SCC", "lane mask"],
     );
     file.replace(&mut client, "intpred(eq), %0", "intpred(eq), %1");
     let hover = file.hover(&mut client, "G_SELECT");
@@ -77,7 +77,7 @@ fn a_half_typed_function_leaves_the_others_previews_working() {
         section(&file.hover(&mut client, "store i32 0"), "Assembly"),
         &["global_store_dword"],
     );
-    assert_has(section(&file.hover(&mut client, "add i128"), "No result"), &["(line 24)"]);
+    assert_has(section(&file.hover(&mut client, "add i128"), "No result"), &["See line 24."]);
 }
 
 #[test]

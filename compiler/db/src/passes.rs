@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lowerlens_ir::preview::{NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
 use lowerlens_passes::{regbank, sroa, undef_phi, uniformity};
-use lowerlens_syntax::{Diagnostic, ItemKind};
+use lowerlens_syntax::{Diagnostic, ItemKind, TextRange};
 use salsa::Database;
 
 use crate::inputs::ItemInput;
@@ -94,6 +94,32 @@ pub(crate) fn preview(
         of_function(function, item.text(db), &module, stage, &processor)
     };
     Ok(Arc::new(Preview { target: processor.label, ..preview? }))
+}
+
+/// Why the instruction at `range` of a valid function is divergent. Words for every instruction
+/// would take ten times as long as the analysis.
+pub(crate) fn divergence(
+    db: &dyn Database,
+    item: ItemInput,
+    range: TextRange,
+    processor: Processor,
+) -> Option<Preview> {
+    let preview = if item.kind(db) == ItemKind::MachineFunction {
+        let function = &queries::machine_reading(db, item).function;
+        let place =
+            function.instructions().find(|&(_, inst)| function.insts[inst].range == range)?;
+        regbank::explain_uniformity(function, &processor.bank_gpu().ok()?, place).ok()?
+    } else {
+        let function =
+            queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function)?;
+        let inst = function
+            .all_insts()
+            .find(|&it| function[it].source.is_some_and(|it| it.range == range))?;
+        let module = Surroundings::of(db, item);
+        uniformity::explanation(function, item.text(db), &module, &processor.gpu().ok()?, inst)
+            .ok()?
+    };
+    Some(Preview { target: processor.label, ..preview })
 }
 
 fn of_function(

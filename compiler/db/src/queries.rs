@@ -85,7 +85,9 @@ pub(crate) fn machine_reading(db: &dyn Database, item: ItemInput) -> mir::Readin
 
 fn read_machine_function(db: &dyn Database, item: ItemInput) -> mir::Reading {
     let text = item.text(db);
-    mir::read(text, &syntax::mir::Tree::new(text), &Surroundings::of(db, item))
+    let mut reading = mir::read(text, &syntax::mir::Tree::new(text), &Surroundings::of(db, item));
+    reading.diagnostics.extend(mir::verify(&reading.function));
+    reading
 }
 
 /// Every item is checked, but few are looked at, so this keeps nothing of what it reads.
@@ -95,17 +97,18 @@ pub(crate) fn diagnostics(db: &dyn Database, item: ItemInput) -> Vec<Diagnostic>
         kind if kind.is_ir() => {
             ll::check_item(&syntax::ll::Tree::new(item.text(db)), summary(db, item.module(db)))
         }
-        ItemKind::MachineFunction => {
-            let mir::Reading { function, mut diagnostics, .. } = read_machine_function(db, item);
-            diagnostics.extend(mir::verify(&function));
-            diagnostics
-        }
+        ItemKind::MachineFunction => read_machine_function(db, item).diagnostics,
         _ => Vec::new(),
     }
 }
 
 pub(crate) fn first_error(db: &dyn Database, item: ItemInput) -> Option<&Diagnostic> {
-    diagnostics(db, item).iter().find(|it| it.severity == syntax::Severity::Error)
+    // Whoever asks is about to use the reading, and need not wait for a second one.
+    let diagnostics = match item.kind(db) {
+        ItemKind::MachineFunction => &machine_reading(db, item).diagnostics,
+        _ => &reading(db, item).diagnostics,
+    };
+    diagnostics.iter().find(|it| it.severity == syntax::Severity::Error)
 }
 
 pub(crate) fn entity<'db>(

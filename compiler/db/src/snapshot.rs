@@ -287,6 +287,12 @@ impl<'a> Item<'a> {
         passes::preview(self.db(), self.slot().input, stage, processor)
     }
 
+    /// The reasons of the stage `uniformity` for the instruction at `range`, and no text.
+    pub fn divergence(self, range: TextRange, processor: Processor) -> Option<Preview> {
+        let is_valid = self.first_error().is_none();
+        is_valid.then(|| passes::divergence(self.db(), self.slot().input, range, processor))?
+    }
+
     /// The module around it, as passes take it.
     pub fn definitions(self) -> impl ll::Definitions + 'a {
         self.module.snapshot.read_new_items();

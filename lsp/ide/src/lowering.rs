@@ -7,6 +7,7 @@ use lowerlens_syntax::{Language, TextRange, TextSize};
 
 use crate::markup::{Block, Syntax, sentence};
 use crate::stages::{self, Answer, Config, EngineChoice, Plan};
+use crate::view::without_location;
 use crate::{Extent, Subject};
 
 /// Lines of code in one step of a section, and reasons in one section.
@@ -27,25 +28,18 @@ pub fn plans(function: Subject<'_>, config: &Config) -> Vec<Vec<Plan>> {
     use NamedStage::*;
     let text = function.function.map_or("", |(item, _)| item.text());
     let groups: &[&[NamedStage]] = match function.extent().language {
-        Language::Ir => &[
-            &[Asm],
-            &[Sroa, UndefPhi, Uniformity, Regbank],
-            &[DagBuilt, DagCombined, DagTypes, DagLegal],
-        ],
-        Language::Mir => &[&[Regbank], &[Uniformity, RegbankCombiner]],
+        Language::Ir => {
+            &[&[Asm], &[Sroa, UndefPhi, Regbank], &[DagBuilt, DagCombined, DagTypes, DagLegal]]
+        }
+        Language::Mir => &[&[Regbank], &[RegbankCombiner]],
     };
-    let plan = |&stage: &NamedStage| {
-        let config = match stage {
-            Sroa if !text.contains("alloca") => return None,
-            UndefPhi if !text.contains("phi") => return None,
-            // LLVM tells no more than that a value is divergent; the section is about why.
-            Uniformity if config.engine == EngineChoice::Llvm => return None,
-            Uniformity => &Config { engine: EngineChoice::Builtin, ..config.clone() },
-            _ => config,
-        };
-        Some(Plan::new(function, stage.into(), config))
+    let may_act = |stage: &&NamedStage| match stage {
+        Sroa => text.contains("alloca"),
+        UndefPhi => text.contains("phi") && (text.contains("undef") || text.contains("poison")),
+        _ => true,
     };
-    groups.iter().map(|group| group.iter().filter_map(plan).collect()).collect()
+    let plan = |&stage: &NamedStage| Plan::new(function, stage.into(), config);
+    groups.iter().map(|group| group.iter().filter(may_act).map(plan).collect()).collect()
 }
 
 /// The passes from which a hover names the first that changes its line.
@@ -64,14 +58,28 @@ pub struct Line {
     /// Counted from the function's first line, as previews do.
     number: u32,
     function: Extent,
+    /// Ours alone: LLVM tells no more than that a value is divergent, and the section is about why.
+    uniformity: Option<Preview>,
 }
 
 impl Line {
-    pub fn at(snapshot: &Snapshot, at: TextSize) -> Option<(Subject<'_>, Self)> {
-        let subject = Subject::of_item(snapshot.item_at(at)?)?;
+    pub fn at<'a>(
+        snapshot: &'a Snapshot,
+        at: TextSize,
+        config: &Config,
+    ) -> Option<(Subject<'a>, Self)> {
+        let item = snapshot.item_at(at)?;
+        let subject = Subject::of_item(item)?;
         let (range, function) = (subject.instruction_at(at)?, subject.extent());
         let number = snapshot.text().line_of(range.start()) - function.first_line();
-        Some((subject, Self { range, text: snapshot.text().slice(range), number, function }))
+        let processor = stages::processor(subject, NamedStage::Uniformity, &config.options).ok();
+        let processor =
+            processor.filter(|it| config.engine != EngineChoice::Llvm && it.gpu().is_ok());
+        let uniformity = processor.and_then(|it| item.divergence(range - item.start(), it));
+        Some((
+            subject,
+            Self { range, text: snapshot.text().slice(range), number, function, uniformity },
+        ))
     }
 }
 
@@ -83,9 +91,9 @@ pub fn sections(
     use NamedStage::*;
     let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new() };
     hover.assembly();
-    for stage in [Sroa, Uniformity, UndefPhi] {
-        hover.pass(stage);
-    }
+    hover.pass(Sroa);
+    hover.uniformity();
+    hover.pass(UndefPhi);
     hover.dag();
     for stage in [Regbank, RegbankCombiner] {
         hover.pass(stage);
@@ -137,7 +145,7 @@ impl<'a> Hover<'a> {
             let after = self.code(&preview.output);
             let before = match &preview.input {
                 Some(input) => self.code(input),
-                None => self.line.text.trim().to_owned(),
+                None => without_location(self.line.text.trim()),
             };
             let steps = match fate {
                 Some(Fate::Deleted) if !after.is_empty() => {
@@ -153,6 +161,13 @@ impl<'a> Hover<'a> {
                 self.explain(stages::syntax(preview), &reasons);
             }
             self.notes(preview);
+        }
+    }
+
+    fn uniformity(&mut self) {
+        if let Some(preview) = self.line.uniformity.as_ref().filter(|it| !it.reasons.is_empty()) {
+            self.heading(stages::title(NamedStage::Uniformity), preview);
+            self.explain(Syntax::Plain, &self.reasons(preview));
         }
     }
 
@@ -193,16 +208,10 @@ impl<'a> Hover<'a> {
 
     /// Says once what is still running, and once what stopped any number of stages.
     fn missing(&mut self) {
-        let llvm_answered =
-            [NamedStage::Asm, NamedStage::Regbank].iter().any(|&it| self.answer(it).is_some());
         let mut groups: Vec<(Option<&Failure>, Vec<&str>)> = Vec::new();
         for (stage, progress) in self.stages {
             let cause = match progress {
                 Progress::Running(_) => None,
-                // Only our grammar fails here, on text that a newer LLVM reads.
-                Progress::Done(Err(_)) if *stage == NamedStage::Uniformity && llvm_answered => {
-                    continue;
-                }
                 Progress::Done(Err(failure)) if failure.kind != FailureKind::Inapplicable => {
                     Some(failure)
                 }
@@ -248,7 +257,7 @@ impl<'a> Hover<'a> {
         let tidy = |&(text, is_inferred): &(&str, bool)| {
             format!(
                 "{}{}",
-                text.trim().replace('\t', " "),
+                without_location(text.trim()).replace('\t', " "),
                 if is_inferred { "  ; inferred" } else { "" }
             )
         };
@@ -296,8 +305,7 @@ impl<'a> Hover<'a> {
     fn placed(&self, text: &str, blame: Option<u32>) -> String {
         match blame.filter(|&blame| blame != self.line.number) {
             Some(blame) => {
-                let line = self.line.function.line_number(blame);
-                sentence(&format!("{} (line {line})", text.trim_end_matches('.')))
+                format!("{} See line {}.", sentence(text), self.line.function.line_number(blame))
             }
             None => sentence(text),
         }

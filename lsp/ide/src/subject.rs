@@ -3,9 +3,10 @@
 use std::ops::RangeInclusive;
 
 use lowerlens_db::{Item, Module, Snapshot};
+use lowerlens_ir::{ll, mir};
 use lowerlens_llvm as llvm;
 use lowerlens_syntax::{
-    EntityKind, ItemKind, Language, ModuleKind, OutlineEntity, Source, TextRange, TextSize, ll, mir,
+    EntityKind, ItemKind, Language, ModuleKind, OutlineEntity, Source, TextRange, TextSize,
 };
 
 #[derive(Clone, Copy)]
@@ -106,20 +107,22 @@ impl<'a> Subject<'a> {
         let (item, _) = self.function?;
         let text = self.module.snapshot().text();
         let line = text.line_range(text.line_of(at));
-        let on_line = instructions(item).into_iter().map(|range| item.absolute(range));
+        let start = item.start();
+        let on_line = instructions(item).into_iter().map(|range| range + start);
         let on_line = on_line.filter(|range| range.intersect(line).is_some());
         on_line.min_by_key(|range| !range.contains_inclusive(at))
     }
 }
 
 fn instructions(item: Item<'_>) -> Vec<TextRange> {
-    if item.kind() == ItemKind::MachineFunction {
-        return mir::Tree::new(item.text()).instructions().map(|it| it.range).collect();
+    if let Some(mir::Reading { function, .. }) = item.machine_reading() {
+        return function.instructions().map(|(_, inst)| function.insts[inst].range).collect();
     }
-    let tree = ll::Tree::new(item.text());
-    let instructions =
-        tree.statements.iter().filter(|it| it.kind == ll::StatementKind::Instruction);
-    instructions.map(|statement| tree.range(statement.tokens.clone())).collect()
+    let entities = item.reading().into_iter().flat_map(|reading| &reading.entities);
+    let functions = entities.filter_map(ll::Entity::as_function).take(1);
+    functions
+        .flat_map(|it| it.all_insts().filter_map(|inst| Some(it[inst].source?.range)))
+        .collect()
 }
 
 impl Extent {

@@ -152,7 +152,7 @@ impl Noise {
     }
 }
 
-fn without_location(line: &str) -> String {
+pub(crate) fn without_location(line: &str) -> String {
     for marker in [", !dbg !", " !dbg !", ", debug-location !", " debug-location !"] {
         if let Some((before, after)) = line.split_once(marker)
             && after.starts_with(|c: char| c.is_ascii_digit())

@@ -39,14 +39,17 @@ pub fn kernel(instructions: usize) -> String {
 pub fn tiny_functions(count: usize) -> String {
     let function = |n: usize| {
         let callee = n.saturating_sub(1);
-        format!("define i32 @f{n}(i32 %a) {{\n  %b = add i32 %a, {n}\n  %c = call i32 @f{callee}(i32 %b)\n  ret i32 %c\n}}\n")
+        format!(
+            "define i32 @f{n}(i32 %a) {{\n  %b = add i32 %a, {n}\n  %c = call i32 @f{callee}(i32 %b)\n  ret i32 %c\n}}\n"
+        )
     };
     (0..count).map(function).collect()
 }
 
 /// Generic MIR before bank selection.
 pub fn machine_functions(count: usize, instructions: usize) -> String {
-    let mut text = String::from("# RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -run-pass=none %s\n");
+    let mut text =
+        String::from("# RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -run-pass=none %s\n");
     for function in 0..count {
         _ = writeln!(
             text,
@@ -69,7 +72,10 @@ pub fn machine_functions(count: usize, instructions: usize) -> String {
 
 /// `count` seeded places, each where `find` points in a line.
 pub fn places(text: &str, count: usize, find: impl Fn(&str) -> Option<usize>) -> Vec<[usize; 2]> {
-    let all = text.lines().enumerate().filter_map(|(number, line)| Some([number, find(line).filter(|_| line.is_ascii())?]));
+    let all = text
+        .lines()
+        .enumerate()
+        .filter_map(|(number, line)| Some([number, find(line).filter(|_| line.is_ascii())?]));
     let mut places = crate::corpus::seeded_sample(all, count);
     assert!(!places.is_empty(), "the input has no place for this measure");
     fastrand::Rng::with_seed(1).shuffle(&mut places);

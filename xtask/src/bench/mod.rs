@@ -45,7 +45,8 @@ pub fn run(only: &[String], module: Option<PathBuf>) -> Result<()> {
     std::fs::create_dir_all(&folder)?;
     let bench = Bench { product: Product::build()?, llvm: Oracle::find()?.bin_dir, folder, module };
     println!("| Measure | lowerlens | Peer | Its figure | Ratio |\n|---|--:|---|--:|--:|");
-    let wanted = SUITES.iter().filter(|(name, _)| only.is_empty() || only.iter().any(|it| it == name));
+    let wanted =
+        SUITES.iter().filter(|(name, _)| only.is_empty() || only.iter().any(|it| it == name));
     wanted.into_iter().try_for_each(|(_, suite)| suite(&bench))
 }
 

@@ -46,11 +46,18 @@ fn module(bench: &Bench) -> Result<(PathBuf, String)> {
 pub(super) fn editing(bench: &Bench) -> Result<()> {
     let (path, text) = module(bench)?;
     let llvm_as = bench.theirs(3, "llvm-as --disable-output", &path)?;
-    beside("`check --engine builtin`", bench.ours(3, "check --engine builtin", &path)?.time, "llvm-as", llvm_as.time);
+    beside(
+        "`check --engine builtin`",
+        bench.ours(3, "check --engine builtin", &path)?.time,
+        "llvm-as",
+        llvm_as.time,
+    );
 
     let sessions = (0..3).map(|_| Session::open(bench.server("builtin"), "large.ll", &text));
     let mut session = sessions.min_by_key(|session| session.opening).context("no session")?;
-    let edits = places(&text, 100, in_body).into_iter().flat_map(|place| session.insert_and_undo(place, "x"));
+    let edits = places(&text, 100, in_body)
+        .into_iter()
+        .flat_map(|place| session.insert_and_undo(place, "x"));
     let body_edit = percentile(95, edits);
     beside("Open to diagnostics", session.opening, "llvm-as", llvm_as.time);
     beside("Edit in a body to diagnostics, p95", body_edit, "llvm-as", llvm_as.time);
@@ -69,7 +76,9 @@ pub(super) fn editing(bench: &Bench) -> Result<()> {
     beside("Edit in a body, p95", body_edit, peer, peer_edit);
     drop(mlir);
     for (kind, find, typed) in OTHER_EDITS {
-        let times = places(&text, 10, find).into_iter().flat_map(|place| session.insert_and_undo(place, typed));
+        let times = places(&text, 10, find)
+            .into_iter()
+            .flat_map(|place| session.insert_and_undo(place, typed));
         beside(&format!("Edit: {kind}, p95"), percentile(95, times), peer, peer_edit);
     }
     let paste: String = (0..1000).map(|n| NEW_FUNCTION.replace('N', &n.to_string())).collect();
@@ -89,13 +98,17 @@ fn whole_file_requests(session: &mut Session, text: &str) {
     let methods = "references rename codeAction inlayHint semanticTokens/range documentSymbol foldingRange codeLens formatting";
     for method in methods.split(' ') {
         session.insert_and_undo([place[0], 0], " ");
-        alone(&format!("`{method}`, first after an edit"), session.request(&format!("textDocument/{method}"), parameters.clone()));
+        alone(
+            &format!("`{method}`, first after an edit"),
+            session.request(&format!("textDocument/{method}"), parameters.clone()),
+        );
     }
 }
 
 fn mlir_session(bench: &Bench, module: &std::path::Path) -> Result<Session> {
     let mut translate = Command::new(bench.llvm.join("mlir-translate"));
-    let imported = crate::oracle::capture(translate.arg("--import-llvm").arg(module), "").context("install mlir-22-tools")?;
+    let imported = crate::oracle::capture(translate.arg("--import-llvm").arg(module), "")
+        .context("install mlir-22-tools")?;
     anyhow::ensure!(imported.succeeded(), "mlir-translate failed: {}", imported.stderr);
     let mut server = Command::new(bench.llvm.join("mlir-lsp-server"));
     server.arg("--log=error");
@@ -106,12 +119,20 @@ pub(super) fn assembly(bench: &Bench) -> Result<()> {
     let (path, text) = module(bench)?;
     let llc = bench.theirs(1, "llc -o -", &path)?.time;
     let lines = places(&text, 10, in_body);
-    let times = lines.iter().map(|[line, _]| Ok(bench.ours(1, &format!("show asm --line {}", line + 1), &path)?.time));
-    beside("One function's `show asm`, median", percentile(50, times.collect::<Result<Vec<_>>>()?), "llc", llc);
+    let times = lines
+        .iter()
+        .map(|[line, _]| Ok(bench.ours(1, &format!("show asm --line {}", line + 1), &path)?.time));
+    beside(
+        "One function's `show asm`, median",
+        percentile(50, times.collect::<Result<Vec<_>>>()?),
+        "llc",
+        llc,
+    );
     let mut session = Session::open(bench.server("auto"), "large.ll", &text);
     let times = lines.iter().map(|&[line, column]| {
         let edit = session.insert([line, column], "volatile ");
-        edit + session.request("lowerlens/view", json!({ "uri": session.uri, "stage": "asm", "line": line }))
+        edit + session
+            .request("lowerlens/view", json!({ "uri": session.uri, "stage": "asm", "line": line }))
     });
     beside("Edit to its assembly in the server, median", percentile(50, times), "llc", llc);
     Ok(())

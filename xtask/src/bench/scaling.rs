@@ -18,15 +18,25 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     for (shape, name, generate) in SHAPES {
         let [small, large] = [1, 10].map(|scale| {
             let text = generate(scale);
-            let opening = percentile(50, (0..5).map(|_| Session::open(bench.server("builtin"), name, &text).opening));
+            let opening = percentile(
+                50,
+                (0..5).map(|_| Session::open(bench.server("builtin"), name, &text).opening),
+            );
             let mut session = Session::open(bench.server("builtin"), name, &text);
-            let lines = places(&text, 9, |line| line.find(" = add ").or(line.find("G_ADD")).and(Some(0)));
+            let lines =
+                places(&text, 9, |line| line.find(" = add ").or(line.find("G_ADD")).and(Some(0)));
             let edit = percentile(50, lines.iter().map(|&place| session.insert(place, " ")));
-            let hover = percentile(50, lines.iter().map(|&[line, _]| session.edit_and_hover(line, "")));
+            let hover =
+                percentile(50, lines.iter().map(|&[line, _]| session.edit_and_hover(line, "")));
             ([opening, edit, hover], session.peak_bytes())
         });
         for (index, measure) in ["Open", "Edit", "Edit and hover"].iter().enumerate() {
-            beside(&format!("{measure}: {shape}"), small.0[index], "ten times that", large.0[index]);
+            beside(
+                &format!("{measure}: {shape}"),
+                small.0[index],
+                "ten times that",
+                large.0[index],
+            );
         }
         beside(&format!("Peak memory: {shape}"), small.1, "ten times that", large.1);
     }

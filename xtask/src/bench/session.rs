@@ -22,7 +22,10 @@ pub struct Session {
 impl Bench {
     pub(super) fn server(&self, engine: &str) -> Client {
         let settings = json!({ "engine": engine, "llvm": self.llvm });
-        Client::start(Command::new(&self.product.path), json!({ "initializationOptions": settings }))
+        Client::start(
+            Command::new(&self.product.path),
+            json!({ "initializationOptions": settings }),
+        )
     }
 }
 
@@ -37,7 +40,11 @@ impl Session {
         let opening = timed(|| {
             client.send_raw(&message);
             let diagnostics = client.diagnostics();
-            assert!(diagnostics.iter().all(|it| it["severity"] != 1), "{name}: {:?}", diagnostics[0]);
+            assert!(
+                diagnostics.iter().all(|it| it["severity"] != 1),
+                "{name}: {:?}",
+                diagnostics[0]
+            );
         });
         Self { client, uri, opening }
     }
@@ -78,7 +85,9 @@ impl Session {
 
     /// Hovers until nothing is running any more.
     pub fn hover(&mut self, line: usize, wanted: &str) {
-        let mut hovers = std::iter::repeat_with(|| self.client.request("textDocument/hover", at(&self.uri, [line, 0])).to_string());
+        let mut hovers = std::iter::repeat_with(|| {
+            self.client.request("textDocument/hover", at(&self.uri, [line, 0])).to_string()
+        });
         let hover = hovers.find(|hover| !hover.contains("Still running")).unwrap_or_default();
         assert!(hover.contains(wanted), "no {wanted} in {hover}");
     }
@@ -90,7 +99,10 @@ impl Session {
 
 /// A line of the server's status in `/proc`, in bytes.
 pub fn memory(client: &Client, key: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", client.child.id())).unwrap_or_default();
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<u64>().ok());
+    let status =
+        std::fs::read_to_string(format!("/proc/{}/status", client.child.id())).unwrap_or_default();
+    let kilobytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.split_whitespace().next()?.parse::<u64>().ok());
     kilobytes.unwrap_or(0) * 1024
 }

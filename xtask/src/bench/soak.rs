@@ -10,12 +10,14 @@ use super::{Bench, beside};
 const FILES: usize = 20;
 const STEPS: usize = 20_000;
 
-const TYPED: [&str; 12] = ["", " ", "\n", "%", "x", "\"", "{", "}", "é", ", i32 1", "define void @g() {\n", "---\n"];
+const TYPED: [&str; 12] =
+    ["", " ", "\n", "%", "x", "\"", "{", "}", "é", ", i32 1", "define void @g() {\n", "---\n"];
 const METHODS: &str = "hover definition references completion signatureHelp documentHighlight documentSymbol \
     foldingRange codeAction inlayHint semanticTokens/full formatting";
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
-    let texts = [("ll", kernel(400)), ("ll", tiny_functions(80)), ("mir", machine_functions(8, 40))];
+    let texts =
+        [("ll", kernel(400)), ("ll", tiny_functions(80)), ("mir", machine_functions(8, 40))];
     let file = |n: usize| (format!("file:///{n}.{}", texts[n % 3].0), &texts[n % 3].1);
     let mut client = bench.server("builtin");
     (0..FILES).map(file).for_each(|(uri, text)| client.open(&uri, text));
@@ -42,7 +44,10 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         }
         if step % 10 == 0 {
             for (id, method) in unanswered.drain(..) {
-                let error = client.answer(id).err().filter(|error| error["code"] != -32801 && error["code"] != -32803);
+                let error = client
+                    .answer(id)
+                    .err()
+                    .filter(|error| error["code"] != -32801 && error["code"] != -32803);
                 ensure!(error.is_none(), "step {step}, {method}: {error:?}");
             }
             client.inbox.clear();
@@ -53,6 +58,11 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     }
     (0..FILES).for_each(|n| client.close(&file(n).0));
     client.request("workspace/symbol", json!({ "query": "" }));
-    beside("Memory after 20,000 edits and requests, files closed", memory(&client, "VmRSS:"), "after the first 1,000", early);
+    beside(
+        "Memory after 20,000 edits and requests, files closed",
+        memory(&client, "VmRSS:"),
+        "after the first 1,000",
+        early,
+    );
     Ok(())
 }

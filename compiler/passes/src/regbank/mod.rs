@@ -33,7 +33,7 @@ use self::editor::{Editor, Point};
 pub use self::gpu::Gpu;
 use self::legalize::{Legalizer, Outcome};
 use self::select::Choice;
-pub use self::uniformity::uniformity;
+pub use self::uniformity::{explain_uniformity, uniformity};
 
 /// Why there is no preview.
 #[derive(Clone, Debug, PartialEq, Eq)]

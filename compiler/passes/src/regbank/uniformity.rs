@@ -75,6 +75,20 @@ impl<'a> Causes<'a> {
         Some(function.insts[self.inst(self.sources[&subject])?].line)
     }
 
+    /// Why `subject`, which is at `inst`, is divergent.
+    fn reason(&mut self, inst: Inst, subject: Subject) -> Option<Reason> {
+        self.uniformity.cause(subject)?;
+        let mut text = match subject {
+            Subject::Value(vreg) => {
+                format!("`{}` is divergent: ", self.function.register_name(vreg))
+            }
+            Subject::Branch(_) => "The branch is divergent: ".into(),
+        };
+        let source = self.function.insts[inst].line;
+        let blame = self.explain(subject, &mut text).filter(|&blamed| blamed != source);
+        Some(Reason { source, text: text + ".", figure: Vec::new(), blame })
+    }
+
     fn inst(&self, subject: Subject) -> Option<Inst> {
         match subject {
             Subject::Value(vreg) => self.definitions[vreg],
@@ -111,6 +125,21 @@ pub fn uniformity(function: &Function, gpu: &Gpu) -> Result<Preview, Refusal> {
     }
     report.preview.changes.dedup();
     Ok(report.preview)
+}
+
+/// A preview with no text, and only the reasons of one instruction of a valid function.
+pub fn explain_uniformity(
+    function: &Function,
+    gpu: &Gpu,
+    (block, inst): (Block, Inst),
+) -> Result<Preview, Refusal> {
+    let uniformity = &amdgpu::uniformity(function, &Flow::new(function))?;
+    let mut causes = Causes::new(function, uniformity);
+    let branch =
+        terminators(function, block).any(|it| it == inst).then_some(Subject::Branch(block));
+    let subjects = function.insts[inst].defs().map(Subject::Value).chain(branch);
+    let reasons = subjects.filter_map(|subject| causes.reason(inst, subject)).collect();
+    Ok(Preview { reasons, ..bare_preview(NamedStage::Uniformity, gpu, Listing::default()) })
 }
 
 struct Report<'a> {
@@ -184,11 +213,7 @@ impl Report<'_> {
                 match def.reg {
                     Reg::Virtual(vreg) => {
                         let name = function.register_name(vreg);
-                        self.entry(
-                            inst,
-                            &format!("{name}: "),
-                            Some((Subject::Value(vreg), &format!("`{name}`"))),
-                        );
+                        self.entry(inst, &format!("{name}: "), Some(Subject::Value(vreg)));
                     }
                     Reg::Physical(name) => {
                         self.entry(inst, &format!("${}: ", &function.words[name]), None)
@@ -199,25 +224,18 @@ impl Report<'_> {
         }
         self.line(None, "TERMINATORS");
         for inst in terminators(function, block) {
-            self.entry(inst, "", Some((Subject::Branch(block), "The branch")));
+            self.entry(inst, "", Some(Subject::Branch(block)));
         }
         self.line(None, "END BLOCK");
     }
 
-    fn entry(&mut self, inst: Inst, prefix: &str, subject: Option<(Subject, &str)>) {
+    fn entry(&mut self, inst: Inst, prefix: &str, subject: Option<Subject>) {
         let source = self.function.insts[inst].line;
-        let divergent = subject.filter(|&(subject, _)| self.uniformity.cause(subject).is_some());
-        let mark = if divergent.is_some() { "DIVERGENT: " } else { "" };
+        let reason = subject.and_then(|subject| self.causes.reason(inst, subject));
+        let mark = if reason.is_some() { "DIVERGENT: " } else { "" };
         self.line(Some(source), &format!("{mark:>13}{prefix}{}", self.spelled(inst)));
-        if let Some((subject, name)) = divergent {
-            let mut text = format!("{name} is divergent: ");
-            let blame = self.causes.explain(subject, &mut text).filter(|&blamed| blamed != source);
-            self.preview.reasons.push(Reason {
-                source,
-                text: text + ".",
-                figure: Vec::new(),
-                blame,
-            });
+        if let Some(reason) = reason {
+            self.preview.reasons.push(reason);
             self.preview.changes.push(Change { source, fate: Fate::Rewritten });
         }
     }

@@ -1,7 +1,7 @@
 //! Puts the chain of causes behind a divergent value or branch into words.
 
 use lowerlens_ir::analysis::uniformity::{self, Program};
-use lowerlens_ir::ll::{Block, Value};
+use lowerlens_ir::ll::{Block, Inst, Value};
 use rustc_hash::FxHashMap;
 
 use super::target::Verdict;
@@ -48,6 +48,18 @@ pub(super) fn remarks(divergence: &Divergence<'_>) -> Vec<Remark> {
         remarks.extend(explainer.divergent(Subject::Branch(block)));
     }
     remarks
+}
+
+/// The same for one instruction.
+pub(super) fn remarks_on(divergence: &Divergence<'_>, inst: Inst) -> Vec<Remark> {
+    let (function, slot) = (divergence.judged.function, divergence.judged.slot_of(inst));
+    let mut explainer = Explainer { divergence, steps: FxHashMap::default() };
+    let value = explainer.divergent(Subject::Value(slot)).or_else(|| explainer.uniform(slot));
+    let ends = function.block_of(inst).filter(|&block| function.terminator(block) == Some(inst));
+    value
+        .into_iter()
+        .chain(ends.and_then(|block| explainer.divergent(Subject::Branch(block))))
+        .collect()
 }
 
 impl Explainer<'_> {

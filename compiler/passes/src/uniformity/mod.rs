@@ -16,7 +16,7 @@ use lowerlens_ir::analysis::uniformity::{Nature, Program, Role, TooComplex, Unif
 use lowerlens_ir::analysis::{Cfg, DomTree};
 use lowerlens_ir::ll::{Arg, Block, Definitions, Function, Inst, Value};
 
-pub use self::report::preview;
+pub use self::report::{explanation, preview};
 pub use self::target::Gpu;
 use self::target::{Context, Family, Verdict};
 

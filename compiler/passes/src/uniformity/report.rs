@@ -43,6 +43,23 @@ pub fn preview(
     Ok(preview)
 }
 
+/// A preview with no text, and only the reasons of one instruction: all that a hover needs.
+pub fn explanation(
+    function: &Function,
+    text: &str,
+    module: &dyn Definitions,
+    gpu: &Gpu,
+    inst: Inst,
+) -> Result<Preview, TooComplex> {
+    let remarks = explain::remarks_on(&Divergence::new(function, module, gpu)?, inst);
+    Ok(SourceLines::new(function, text).preview(
+        NamedStage::Uniformity,
+        gpu.to_string(),
+        Listing::default(),
+        remarks,
+    ))
+}
+
 struct Report<'a> {
     divergence: &'a Divergence<'a>,
     lines: &'a SourceLines<'a>,

@@ -81,7 +81,10 @@ attributes #0 = { nounwind }
     #[test]
     fn references_of_every_kind_in_ir() {
         let cursors = ["alloca %", "  %", "$", "ptr @", "label %", "[ %", "%0, %", ") #", "note !"];
-        check_references(IR, &cursors, expect![[r#"
+        check_references(
+            IR,
+            &cursors,
+            expect![[r#"
             «%x» = type { i32 }
             %x = alloca «%x»
 
@@ -109,13 +112,17 @@ attributes #0 = { nounwind }
 
             %p = phi i32 [ %0, %1 ], !note «!7»
             «!7» = !{!77, ptr @f}
-        "#]]);
+        "#]],
+        );
     }
 
     #[test]
     fn references_of_every_kind_in_mir() {
         let cursors = ["G_STORE %", "G_BR %", "%stack", "%ir.", "bb.0.en", "VALUE @", "name: "];
-        check_references(MIR, &cursors, expect![[r#"
+        check_references(
+            MIR,
+            &cursors,
+            expect![[r#"
             - { id: «0», class: _ }
             «%0»:_(p0) = G_GLOBAL_VALUE @g
             G_STORE «%0», %1 :: (store (p0) into %ir.p)
@@ -137,7 +144,8 @@ attributes #0 = { nounwind }
 
             define void «@f»(ptr %p) {
             name: «f»
-        "#]]);
+        "#]],
+        );
     }
 
     #[test]
@@ -161,7 +169,8 @@ attributes #0 = { nounwind }
             define void @f(ptr «%p») {
             name: «f»
             «%0»:_(p0) = G_GLOBAL_VALUE @g
-        "#]].assert_eq(&each.concat());
+        "#]]
+        .assert_eq(&each.concat());
     }
 
     #[test]

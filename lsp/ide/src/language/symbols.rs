@@ -258,7 +258,8 @@ body: |
               Function @g: machine function
                 Block bb.0
                 Block bb.1
-        "#]].assert_eq(&render(&outline(&Fixture::new(PARTS).snapshot), 0));
+        "#]]
+        .assert_eq(&render(&outline(&Fixture::new(PARTS).snapshot), 0));
     }
 
     #[test]
@@ -268,6 +269,7 @@ body: |
         expect![[r#"
             Declaration @_ZN2ns4stopEv: ns::stop()
             Constant @limit: i32
-        "#]].assert_eq(&found.concat());
+        "#]]
+        .assert_eq(&found.concat());
     }
 }

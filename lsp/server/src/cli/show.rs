@@ -134,7 +134,7 @@ fn explain(
     extent: &Extent,
     comment: &str,
 ) -> io::Result<()> {
-    let blame = reason.blame.map(|line| format!(" (line {})", extent.line_number(line)));
+    let blame = reason.blame.map(|line| format!(" See line {}.", extent.line_number(line)));
     let (line, text) = (extent.line_number(reason.source), reason.text.replace(['\n', '\r'], " "));
     writeln!(out, "{comment} line {line}: {text}{}", blame.unwrap_or_default())?;
     reason.figure.iter().try_for_each(|line| writeln!(out, "{comment}   {line}"))

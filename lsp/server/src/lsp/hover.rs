@@ -124,7 +124,8 @@ impl Server {
                 blocks.insert(0, origin_link(origin, &positions.uri));
             }
             let is_alone = description.as_ref().is_some_and(|it| it.standing == Standing::Alone);
-            let line = if is_alone { None } else { Line::at(&view.snapshot, at) };
+            let line =
+                if is_alone { None } else { Line::at(&view.snapshot, at, &view.context.config) };
             let lowering = line.map(|(function, line)| (Focus::on(&server, view, function), line));
             Ok((positions.clone(), description, lowering))
         });

@@ -40,7 +40,10 @@ fn check(source: &str, cursors: &[&str], expected: Expect) {
 
 #[test]
 fn values_and_blocks() {
-    check(IR, &["  %", "  %b", "%next, %n", "ult i32 %", "br label %", "0, %"], expect![[r#"
+    check(
+        IR,
+        &["  %", "  %b", "%next, %n", "ult i32 %", "br label %", "0, %"],
+        expect![[r#"
         [%a] Last
         `ptr addrspace(5)` · private memory (scratch) · reserves 24 bytes · in `%0` · 1 use
 
@@ -62,7 +65,8 @@ fn values_and_blocks() {
         [%0] Alone
         0:
         successors `%loop` · the entry block
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -108,7 +112,10 @@ fn types_and_globals() {
 
 #[test]
 fn words() {
-    check(IR, &["= ph", "rmw a", "icmp u", "i32 nou", "\"target-", "1 mono", "[ 0"], expect![[r#"
+    check(
+        IR,
+        &["= ph", "rmw a", "icmp u", "i32 nou", "\"target-", "1 mono", "[ 0"],
+        expect![[r#"
         [phi] Last
         Takes the value that is listed for the block from which control came. Phis stand first in their block.
         LangRef: https://llvm.org/docs/LangRef.html#phi-instruction
@@ -134,12 +141,16 @@ fn words() {
         LangRef: https://llvm.org/docs/LangRef.html#atomic-memory-ordering-constraints
 
         nothing
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn metadata() {
-    check(DEBUG_INFO, &["1, !d", "() !dbg !"], expect![[r#"
+    check(
+        DEBUG_INFO,
+        &["1, !d", "() !dbg !"],
+        expect![[r#"
         [!dbg] Alone from a.c:7
         !4 = !DILocation(line: 7, column: 3, scope: !3)
         !3 = distinct !DILexicalBlock(scope: !2, line: 6)
@@ -149,13 +160,17 @@ fn metadata() {
         [!2] Alone from a.c:5
         !2 = distinct !DISubprogram(name: "f", file: !1, line: 5, spFlags: DISPFlagDefinition, unit: !0)
         !1 = !DIFile(filename: "lib/a.c", directory: "/src")
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn machine_ir() {
     let cursors = ["G_STORE %", "G_BR %", "%stack", "%ir.", "VALUE @", "G_FRAME", "(store"];
-    check(MIR, &cursors, expect![[r#"
+    check(
+        MIR,
+        &cursors,
+        expect![[r#"
         [%0] Last
         %0:_(p0) = G_GLOBAL_VALUE @g
         `p0` · no bank yet · 1 use
@@ -180,5 +195,6 @@ fn machine_ir() {
         GlobalISel/GenericOpcode: https://llvm.org/docs/GlobalISel/GenericOpcode.html#g-frame-index
 
         nothing
-    "#]]);
+    "#]],
+    );
 }
