@@ -96,9 +96,12 @@ fn a_lens_gives_the_figures_and_their_change_since_the_last_save() {
             .to_owned()
     };
     file.replace(&mut client, "store i32 0,", "store <4 x i32> <i32 1, i32 2, i32 3, i32 4>,");
-    assert_has(&title(&mut client), &["occupancy 8", "since saved: VGPRs +4"]);
+    assert_has(
+        &title(&mut client),
+        &["occupancy 8 · VGPRs 6 (+4) · SGPRs 12 · ", "no AGPRs, spills, scratch, LDS"],
+    );
     client.notify("textDocument/didSave", json!({ "textDocument": { "uri": LL } }));
-    assert!(!title(&mut client).contains("since saved"));
+    assert!(!title(&mut client).contains("(+"));
 }
 
 #[test]

@@ -59,13 +59,13 @@ pub fn lens(costs: &Result<Costs, Failure>, saved: Option<&Cost>) -> (String, Op
         }
     };
     let Some(cost) = cost else { return ("No code".into(), None) };
-    let mut parts = vec![cost.to_string()];
-    parts.extend(saved.and_then(|saved| change(saved, cost)));
+    let mut parts = figures(cost, saved);
     parts.extend(costs.notes.iter().map(|note| gist(note)));
     let mut details = vec![format!("{}, {}", costs.engine, costs.target)];
+    details.extend(saved.map(|_| "Changes in parentheses are since the last save.".into()));
     details.extend(cost.limit.iter().flat_map(|limit| limit.sentences()));
     details.extend(costs.notes.iter().cloned());
-    (parts.join(" | "), Some(details.join("\n")))
+    (parts.join(" · "), Some(details.join("\n")))
 }
 
 /// A message up to its first pause.
@@ -74,25 +74,36 @@ fn gist(message: &str) -> String {
     message[..end.unwrap_or(message.len())].trim_end_matches('.').replace('`', "")
 }
 
-fn change(saved: &Cost, now: &Cost) -> Option<String> {
-    let figures = |cost: &Cost| {
-        [
-            ("VGPRs", Some(cost.vgprs)),
-            ("AGPRs", Some(cost.agprs)),
-            ("SGPRs", Some(cost.sgprs)),
-            ("VGPR spills", cost.vgpr_spills),
-            ("SGPR spills", cost.sgpr_spills),
-            ("scratch", Some(cost.scratch_bytes)),
-            ("LDS", Some(cost.lds_bytes)),
-            ("occupancy", cost.occupancy),
-            ("code", Some(cost.code_bytes)),
-        ]
+/// What matters most comes first, since a narrow editor cuts the lens short.
+fn figures(now: &Cost, saved: Option<&Cost>) -> Vec<String> {
+    type Figure = (&'static str, &'static str, fn(&Cost) -> Option<u32>);
+    let [occupancy, lds] = match now.has_dynamic_lds {
+        true => ["occupancy at most #", "# B LDS and dynamic"],
+        false => ["occupancy #", "# B LDS"],
     };
-    let changed =
-        std::iter::zip(figures(saved), figures(now)).filter_map(|((name, before), (_, after))| {
-            let difference = i64::from(after?) - i64::from(before?);
-            (difference != 0).then(|| format!("{name} {difference:+}"))
-        });
-    let changed: Vec<_> = changed.collect();
-    (!changed.is_empty()).then(|| format!("since saved: {}", changed.join(", ")))
+    // How each is written, and what it is called among those that are zero.
+    let all: [Figure; 9] = [
+        (occupancy, "", |it| it.occupancy),
+        ("VGPRs #", "", |it| Some(it.vgprs)),
+        ("AGPRs #", "AGPRs", |it| Some(it.agprs)),
+        ("SGPRs #", "", |it| Some(it.sgprs)),
+        ("VGPR spills #", "VGPR spills", |it| it.vgpr_spills),
+        ("SGPR spills #", "SGPR spills", |it| it.sgpr_spills),
+        ("# B scratch", "scratch", |it| Some(it.scratch_bytes)),
+        (lds, if now.has_dynamic_lds { "" } else { "LDS" }, |it| Some(it.lds_bytes)),
+        ("# B code", "", |it| Some(it.code_bytes)),
+    ];
+    let (mut parts, mut absent) = (Vec::new(), Vec::new());
+    for (form, name, get) in all {
+        let Some(value) = get(now) else { continue };
+        let written = form.replace('#', &value.to_string());
+        match saved.and_then(get).map_or(0, |before| i64::from(value) - i64::from(before)) {
+            0 if value == 0 && !name.is_empty() => absent.push(name),
+            0 => parts.push(written),
+            change => parts.push(format!("{written} ({change:+})")),
+        }
+    }
+    let absent = absent.join(", ").replace("VGPR spills, SGPR spills", "spills");
+    parts.extend((!absent.is_empty()).then(|| format!("no {absent}")));
+    parts
 }

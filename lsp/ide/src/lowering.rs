@@ -4,6 +4,7 @@ use lowerlens_db::Snapshot;
 use lowerlens_ir::preview::{Fate, Listing, NamedStage, Preview, Reason};
 use lowerlens_llvm::{Failure, FailureKind, Passes, PassesJob};
 use lowerlens_syntax::{Language, TextRange, TextSize};
+use rustc_hash::FxHashSet;
 
 use crate::markup::{Block, Syntax, sentence};
 use crate::stages::{self, Answer, Config, EngineChoice, Plan};
@@ -92,9 +93,9 @@ pub fn sections(
     let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new() };
     hover.assembly();
     hover.pass(Sroa);
-    hover.uniformity();
     hover.pass(UndefPhi);
     hover.dag();
+    hover.uniformity();
     for stage in [Regbank, RegbankCombiner] {
         hover.pass(stage);
     }
@@ -122,11 +123,14 @@ impl<'a> Hover<'a> {
     fn assembly(&mut self) {
         let Some(Answer { preview, .. }) = self.answer(NamedStage::Asm) else { return };
         self.heading(stages::title(NamedStage::Asm), preview);
-        let code = self.code(&preview.output);
+        let mut lines = preview.output.lines_from(self.line.number);
+        // Waits and padding belong to the schedule, unless they are all that the line becomes.
+        if lines.iter().any(|(text, _)| !is_padding(text)) {
+            lines.retain(|(text, _)| !is_padding(text));
+        }
+        let code = abridged(&lines);
         self.blocks.push(match code.is_empty() {
-            true => Block::Prose(
-                "No instruction of its own: it was removed or folded into others.".into(),
-            ),
+            true => Block::Prose("No instruction is linked to this line.".into()),
             false => Block::Code(Syntax::Assembly, code),
         });
         self.notes(preview);
@@ -142,19 +146,26 @@ impl<'a> Hover<'a> {
                 continue;
             }
             self.heading(stages::title(stage), preview);
-            let after = self.code(&preview.output);
-            let before = match &preview.input {
-                Some(input) => self.code(input),
-                None => without_location(self.line.text.trim()),
+            let after = preview.output.lines_from(self.line.number);
+            let mut before = match &preview.input {
+                Some(input) => input.lines_from(self.line.number),
+                None => self.line.text.lines().map(|text| (text, false)).collect(),
             };
-            let steps = match fate {
+            // A line that only gains its banks says all in its later form.
+            let later: FxHashSet<_> = after.iter().map(|(text, _)| without_banks(text)).collect();
+            before.retain(|(text, _)| !later.contains(&without_banks(text)));
+            let mut steps =
+                Vec::from_iter((!before.is_empty()).then(|| ("before", abridged(&before))));
+            match fate {
                 Some(Fate::Deleted) if !after.is_empty() => {
-                    vec![("before", before), ("removed, leaving", after)]
+                    steps.push(("removed, leaving", abridged(&after)))
                 }
-                Some(_) => vec![("before", before), ("after", after)],
-                None if is_stand_in && !after.is_empty() => vec![("after", after)],
-                None => Vec::new(),
-            };
+                Some(_) => steps.push(("after", abridged(&after))),
+                None if is_stand_in && !after.is_empty() => {
+                    steps = vec![("after", abridged(&after))]
+                }
+                None => steps.clear(),
+            }
             self.steps(stages::syntax(preview), steps);
             // A stand-in's one reason is also its note.
             if !is_stand_in {
@@ -253,17 +264,7 @@ impl<'a> Hover<'a> {
     }
 
     fn code(&self, listing: &Listing) -> String {
-        let lines = listing.lines_from(self.line.number);
-        let tidy = |&(text, is_inferred): &(&str, bool)| {
-            format!(
-                "{}{}",
-                without_location(text.trim()).replace('\t', " "),
-                if is_inferred { "  ; inferred" } else { "" }
-            )
-        };
-        let shown = if lines.len() <= MOST_LINES + 1 { lines.len() } else { MOST_LINES };
-        let rest = (shown < lines.len()).then(|| format!("; and {} more", lines.len() - shown));
-        lines[..shown].iter().map(tidy).chain(rest).collect::<Vec<_>>().join("\n")
+        abridged(&listing.lines_from(self.line.number))
     }
 
     fn steps(&mut self, syntax: Syntax, steps: Vec<(&str, String)>) {
@@ -310,4 +311,24 @@ impl<'a> Hover<'a> {
             None => sentence(text),
         }
     }
+}
+
+/// Takes lines with whether each one's link is inferred.
+fn abridged(lines: &[(&str, bool)]) -> String {
+    let tidy = |&(text, is_inferred): &(&str, bool)| {
+        let mark = if is_inferred { "  ; inferred" } else { "" };
+        without_location(text.trim()).replace('\t', " ") + mark
+    };
+    let shown = if lines.len() <= MOST_LINES + 1 { lines.len() } else { MOST_LINES };
+    let rest = (shown < lines.len()).then(|| format!("; and {} more", lines.len() - shown));
+    lines[..shown].iter().map(tidy).chain(rest).collect::<Vec<_>>().join("\n")
+}
+
+fn is_padding(instruction: &str) -> bool {
+    ["s_wait", "s_nop", "s_delay_alu"].iter().any(|it| instruction.trim_start().starts_with(it))
+}
+
+fn without_banks(instruction: &str) -> String {
+    let banks = [":sgpr(", ":vgpr(", ":agpr(", ":vcc("];
+    banks.iter().fold(instruction.trim().to_owned(), |text, bank| text.replace(bank, ":_("))
 }

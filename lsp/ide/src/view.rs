@@ -139,6 +139,7 @@ impl Noise {
                 code.starts_with('.') && !is_block && !is_signature
                     || starts(&["; -- End function", "# -- End function", "; -- Begin function"])
                     || code.contains("DEBUG_VALUE:")
+                    || code.strip_prefix("; ").is_some_and(is_register_field)
             }
             Syntax::Ir => {
                 starts(&["#dbg_", "; Function Attrs:"])
@@ -150,6 +151,13 @@ impl Noise {
             Syntax::Dag | Syntax::Diff | Syntax::Plain => false,
         }
     }
+}
+
+/// `llc` repeats a kernel's descriptor in comments, among the figures that people look for.
+fn is_register_field(comment: &str) -> bool {
+    const FIELDS: &str = "COMPUTE_PGM_ FloatMode IeeeMode MemoryBound SGPRBlocks VGPRBlocks AccumOffset WaveLimiterHint \
+        NumSGPRsForWavesPerEU NumVGPRsForWavesPerEU";
+    FIELDS.split_whitespace().any(|field| comment.starts_with(field))
 }
 
 pub(crate) fn without_location(line: &str) -> String {

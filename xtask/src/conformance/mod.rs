@@ -1,5 +1,6 @@
 //! `cargo xtask conformance DIR`: how often the product agrees with LLVM, as one table.
 
+mod check;
 mod dag;
 mod driver;
 mod ir;
@@ -21,7 +22,7 @@ type Measure = fn(&Context) -> Result<Vec<Row>>;
 /// The sets of rows, by the names that `--rows` takes.
 const ROW_SETS: &[(&str, Measure)] = &[
     // The command line and the server.
-
+    ("check", check::measure),
     // The LLVM driver.
     ("slices", driver::slices),
     ("kernels", driver::kernels),
