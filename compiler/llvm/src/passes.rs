@@ -221,6 +221,11 @@ impl<'a> Trace<'a> {
                 let logging =
                     joined(&optimizing, [&only, "-print-changed=quiet", "-print-module-scope"]);
                 trace.read(Role::Opt, &session.run(&opt, &logging, &input)?.stderr);
+                let listing = joined(&optimizing, ["-print-pipeline-passes", "-disable-output"]);
+                let names = session.tools.exec(&opt, &listing, &"".into())?;
+                for state in &mut trace.states {
+                    state.name = pipeline_name(&state.name, &names.stdout).to_owned();
+                }
                 // The filter applies to the result too, so that takes a run of its own.
                 input = session.run(&opt, &optimizing, &input)?.stdout.as_str().into();
             }
@@ -316,6 +321,23 @@ impl<'a> Trace<'a> {
             }
         }
     }
+}
+
+/// A dump names the class of a pass, such as `EarlyCSEPass`. This finds it in a printed pipeline.
+fn pipeline_name<'a>(class: &'a str, pipeline: &'a str) -> &'a str {
+    const UNLIKE: [(&str, &str); 7] = [
+        ("CorrelatedValuePropagationPass", "correlated-propagation"),
+        ("IndVarSimplifyPass", "indvars"),
+        ("InlinerPass", "inline"),
+        ("LoopFullUnrollPass", "loop-unroll-full"),
+        ("LoopIdiomRecognizePass", "loop-idiom"),
+        ("PostOrderFunctionAttrsPass", "function-attrs"),
+        ("PromotePass", "mem2reg"),
+    ];
+    let stem = class.trim_end_matches("Pass");
+    let mut names = pipeline.split([',', '(', ')', '<', '>', '\n']);
+    let alike = names.find(|name| name.replace('-', "").eq_ignore_ascii_case(stem));
+    UNLIKE.iter().find(|it| it.0 == class).map(|it| it.1).or(alike).unwrap_or(class)
 }
 
 /// A dumped machine function without the slot indexes, which come and go with analyses.

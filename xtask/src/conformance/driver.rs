@@ -93,7 +93,7 @@ impl<'a> Document<'a> {
 fn llc_args(target: &Target) -> Vec<String> {
     let mut args = vec![format!("-mtriple={}", target.triple)];
     args.extend(target.cpu.iter().map(|cpu| format!("-mcpu={cpu}")));
-    for run in &target.run {
+    if let Some(run) = &target.run {
         let flags = run.flags.iter().filter(|flag| match run.is_opt {
             true => flag.name == "mattr",
             false => !NOT_CODEGEN.iter().any(|prefix| flag.name.starts_with(prefix)),

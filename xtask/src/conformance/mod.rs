@@ -34,7 +34,6 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("ir", ir::verdicts),
     ("ir-print", ir::printing),
     ("ir-slips", ir::slips),
-
     // MIR.
     ("mir", mir::measure),
     ("mir-uniformity", regbank::measure_uniformity),

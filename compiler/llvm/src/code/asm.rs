@@ -40,6 +40,11 @@ fn comment(line: &str) -> &str {
     line.split_once([';', '#']).or(line.split_once("//")).map_or("", |(_, comment)| comment)
 }
 
+/// A wait or a no-op has the tag of the instruction that it protects, not one of its own.
+pub(super) fn is_filler(opcode: &str) -> bool {
+    ["s_wait", "s_nop", "s_delay_alu", "v_nop"].iter().any(|prefix| opcode.starts_with(prefix))
+}
+
 pub(crate) fn is_spill(line: &str) -> bool {
     comment(line).ends_with(" Spill")
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use imara_diff::{Algorithm, Diff, InternedInput};
 use lowerlens_ir::preview::{Change, Fate, Link, Listing};
 
+use super::asm::is_filler;
 use super::{Code, hash_of};
 
 /// For each instruction of some code, its source lines, each with whether it is inferred.
@@ -24,8 +25,8 @@ impl Code<'_> {
     /// An instruction without a tag belongs to the nearest one with a tag that it feeds, or else to
     /// the nearest that feeds it. What stands next to it says nothing.
     pub fn origins(&self) -> Origins {
-        let own = |source: Option<u32>| source.map(|source| (source, false));
-        let mut origins: Vec<_> = self.instructions.iter().map(|it| own(it.source)).collect();
+        let own = |it: &super::Instruction<'_>| Some((it.source?, is_filler(it.opcode)));
+        let mut origins: Vec<_> = self.instructions.iter().map(own).collect();
         for upward in [true, false] {
             let neighbours = self.neighbours(upward);
             let mut queue: VecDeque<_> =

@@ -158,8 +158,11 @@ impl<'a> Module<'a> {
         let needs_callers = self.is_declared(self.subject, &["internal", "private"]);
         let has_alias = self.members(EntityKind::Global).any(|id| text(id).contains(" alias "));
         // The sanitizer moves the LDS of the whole module into global memory.
-let is_sanitized = self.source.items().any(|item| self.source.text(item).contains("sanitize_address"));
-if needs_callers || is_sanitized || is_numbered_module_wide
+        let is_sanitized =
+            self.source.items().any(|item| self.source.text(item).contains("sanitize_address"));
+        if needs_callers
+            || is_sanitized
+            || is_numbered_module_wide
             || feels_lds && self.shares_lds()
             || counts_resources && self.is_recursive()
         {

@@ -28,10 +28,11 @@ impl Span {
         Self { before, after: joined(args, [&format!("-stop-after={last}")]) }
     }
 
-    /// Only `passes`, on a `.mir` file.
-    fn of_passes(args: &[String], passes: &str) -> Self {
-        let before = joined(args, ["-run-pass=none"]);
-        Self { before, after: joined(args, [&format!("-run-pass={passes}")]) }
+    /// Only `passes`, on a `.mir` file. Those in front of `first` prepare the state before.
+    fn of_passes(args: &[String], passes: &str, first: &str) -> Self {
+        let running = |passes: &str| joined(args, [&format!("-run-pass={passes}")]);
+        let preparing = passes.split_once(&format!(",{first}")).map_or("none", |(front, _)| front);
+        Self { before: running(preparing), after: running(passes) }
     }
 
     pub fn preview(&self, session: &Session<'_>, stage: Stage) -> Result<Preview, Failure> {
@@ -108,7 +109,7 @@ fn bank_span(
     let args = [&session.llc_args(), flags, &["-global-isel-abort=1".into()]].concat();
     Ok(match session.slice.language {
         Language::Ir => Span::of_pipeline(&joined(&args, ["-global-isel"]), first, last),
-        Language::Mir => Span::of_passes(&args, &passes_through(session, select, last)?),
+        Language::Mir => Span::of_passes(&args, &passes_through(session, select, last)?, first),
     })
 }
 
@@ -176,7 +177,7 @@ pub(super) fn any_pass(
     name: &str,
 ) -> Result<Preview, Failure> {
     if session.slice.language == Language::Mir {
-        return Span::of_passes(&session.llc_args(), name).preview(session, stage.clone());
+        return Span::of_passes(&session.llc_args(), name, name).preview(session, stage.clone());
     }
     ir::preview(session, stage, name).or_else(|failure| match failure.kind {
         // `opt` knows the names of machine passes too, and crashes on them.

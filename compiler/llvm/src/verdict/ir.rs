@@ -113,7 +113,7 @@ fn is_value(line: &str) -> bool {
     }
 }
 
-fn shifted(range: TextRange, by: usize) -> Range<usize> {
+pub(super) fn shifted(range: TextRange, by: usize) -> Range<usize> {
     by + usize::from(range.start())..by + usize::from(range.end())
 }
 

@@ -6,7 +6,9 @@ mod mir;
 
 use std::ops::Range;
 
-use lowerlens_syntax::{Code, Diagnostic, ItemId, Language, Severity, Source, TextRange, offset};
+use lowerlens_syntax::{
+    Code, Diagnostic, ItemId, Language, Severity, Source, TextRange, ll, offset,
+};
 
 pub use self::age::Age;
 pub(crate) use self::age::mismatch;
@@ -238,6 +240,10 @@ fn parse_fault(slice: &Slice, stderr: &str) -> Option<Fault> {
     let rest_of_line = text[start..].lines().next().unwrap_or_default();
     let mut at = start + rest_of_line.floor_char_boundary(column.saturating_sub(1));
 
+    if let Some(range) = unclosed_string(slice, at) {
+        return Some(Fault::error(PARSER, range, "this string has no closing quote"));
+    }
+
     // An entity that is cut short is noticed only where the next one starts, or at the end.
     let part = slice.parts.get(slice.part_at(at))?;
     let wants_more = message.starts_with("expected") && !message.contains("top-level");
@@ -249,6 +255,20 @@ fn parse_fault(slice: &Slice, stderr: &str) -> Option<Fault> {
             .map_or(0, |space| before.ceil_char_boundary(space + 1));
     }
     Some(Fault::error(PARSER, word_at(text, at), message))
+}
+
+/// LLVM reads an unclosed string on to the next quote, and complains only after that.
+fn unclosed_string(slice: &Slice, before: usize) -> Option<Range<usize>> {
+    let parts = slice.parts.iter().take_while(|part| part.range.start <= before);
+    let has_odd_quotes = |text: &str| memchr::memchr_iter(b'"', text.as_bytes()).count() % 2 == 1;
+    let mut suspects =
+        parts.filter(|part| part.kind.is_ir() && has_odd_quotes(slice.part_text(part)));
+    let found = suspects.find_map(|part| {
+        let tree = ll::Tree::new(slice.part_text(part));
+        let token = tree.tokens.iter().find(|token| token.kind == ll::TokenKind::UnclosedString)?;
+        Some(ir::shifted(token.range, part.range.start))
+    });
+    found.filter(|range| range.start <= before)
 }
 
 /// The name or number that starts at `at`, or else the one character there.

@@ -171,7 +171,7 @@ fn assembly_links_to_lines_and_argument_loads_to_the_define() {
         0      s_load_dwordx2 s[0:1], s[4:5], 0x0
         3?     v_and_b32_e32 v0, 0x3ff, v0
         0      v_mov_b32_e32 v1, 0
-        2      s_waitcnt lgkmcnt(0)
+        2?     s_waitcnt lgkmcnt(0)
         2      s_cmp_eq_u32 s2, 4
         2      s_cselect_b64 vcc, -1, 0
         3      v_cndmask_b32_e32 v0, 9, v0, vcc
@@ -252,6 +252,7 @@ fn regbank_shows_the_copy_to_a_lane_mask_in_both_languages() {
 fn machine_ir_goes_on_through_the_combiner_and_to_assembly() {
     let text =
         SELECT_MIR.replace("COPY %4\n", "COPY %4\n    SI_RETURN_TO_EPILOG implicit $vgpr0\n");
+    assert!(show(&text, "regbank-combiner").unwrap().changes.iter().all(|it| it.source != 8));
     for (stage, wanted) in [("regbank-combiner", "G_SELECT"), ("asm", "v_cndmask")] {
         let preview = show(&text, stage).unwrap();
         assert!(
@@ -359,8 +360,11 @@ fn a_broken_callee_is_replaced_by_its_declaration() {
             assert!(show(&text, "sroa").unwrap().notes.is_empty());
         }
     }
-    let failure = show(&caller.replace("ret i32 %x", "ret i32 %z"), "sroa").unwrap_err();
-    assert_eq!(failure.kind, FailureKind::Rejected);
+    for broken in ["ret i32 %\"x", "ret i64 %x"] {
+        let text = format!("{}declare i32 @g(i32) \"a\"", caller.replace("ret i32 %x", broken));
+        let failure = show(&text, "sroa").unwrap_err();
+        assert_eq!((failure.kind, failure.line), (FailureKind::Rejected, Some(2)));
+    }
 }
 
 #[test]
