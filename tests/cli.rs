@@ -126,5 +126,5 @@ fn cost_and_passes_print_one_entry_a_line() {
         [json!(["advance", 8, 12, 8]), json!(["clear", 2, 0, 8])]
     );
     let passes = llvm_run(&["passes", "-", "--function", "advance", "--pipeline", "O2"], KERNEL);
-    assert_has(&passes.stdout, &["pass:SROAPass@1", "opt", "\npass:amdgpu-isel@1", "llc"]);
+    assert_has(&passes.stdout, &["pass:sroa@1", "opt", "\npass:amdgpu-isel@1", "llc"]);
 }

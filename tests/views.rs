@@ -73,7 +73,7 @@ fn a_lines_history_opens_as_diffs() {
         json!({ "uri": LL, "line": line + 4, "history": true, "pipeline": "O2" }),
     );
     let first = &history["passes"][0]["stage"];
-    assert_eq!(first, "pass:SROAPass@1");
+    assert_eq!(first, "pass:sroa@1");
     let view = client.request(
         "lowerlens/view",
         json!({ "uri": LL, "line": line, "stage": first, "pipeline": "O2", "diff": true }),
