@@ -60,7 +60,8 @@ export class GraphPanel extends Live<GraphResult> {
       this.sent = result;
       this.post({ kind: "graphs", graphs: result.graphs, blocks: this.stage.stage === CONTROL_FLOW, line: this.line, recentre });
     }
-    const parts = problem === undefined ? [this.busy && "Running…", ...this.caption] : [result && "Stale", problem];
+    // The tab already has the title.
+    const parts = problem === undefined ? [this.busy && "Running…", ...this.caption.slice(1)] : [result && "Stale", problem];
     this.post({ kind: "state", caption: parts.filter(Boolean).join(" · "), stale: problem !== undefined });
   }
 

@@ -47,8 +47,9 @@ test("a kernel gets a status, a hover, and a lens that opens a view", async () =
   await code.goTo(ADD, 4);
   await code.hover(/v_addc_co_u32/);
   await code.page.keyboard.press("Escape");
-  await lenses(0).getByText(/VGPR/).first().click();
-  await shows(lenses(1), /advance/);
+  await code.goTo(kernelLine("@clear"));
+  await lenses(0).getByText(/\b2 VGPRs/).click();
+  await shows(view(), /clear:/);
 });
 
 test("the assembly follows edits, and is marked as stale beside a diagnostic", async (context) => {
@@ -113,13 +114,13 @@ test("a pass of a line's history opens as a diff", async () => {
 
 test("a setting applies without a restart, and a missing server is named", async (context) => {
   context.after(async () => {
-    code.configure({});
+    await code.configure({});
     await shows(code.statusBar, /gfx942/);
   });
   await openAssembly();
-  code.configure({ "lowerlens.cpu": "gfx1100" });
+  await code.configure({ "lowerlens.cpu": "gfx1100" });
   await shows(view(), /v_add_co_ci_u32/);
-  code.configure({ "lowerlens.server": path.join(code.folder, "absent") });
+  await code.configure({ "lowerlens.server": path.join(code.folder, "absent") });
   await shows(code.page.locator(".notifications-toasts"), /absent, which is not a program/);
   await code.command("Notifications: Clear All Notifications");
 });
@@ -138,7 +139,7 @@ test("a name that holds Markdown or HTML stays text", async () => {
   await shows(lenses(1), exactly);
   await code.command("Lowerlens: Show Graph");
   await code.pick(/Graph/, "cfg");
-  await code.graph.locator(".node text", { hasText: "<img src=x><b>h</b>" }).first().waitFor();
+  await code.graph.locator(".node text", { hasText: "<b>h</b>" }).first().waitFor();
   await shows(code.graph.locator(".caption"), exactly);
   assert.equal(await code.graph.locator("img, b, a").count(), 0);
 });
@@ -155,13 +156,14 @@ define i32 @f(i32 %x) {
 }
 `,
   );
-  // The user's own setting must not lead into the workspace either.
-  code.configure({ "lowerlens.llvm": "bin", "lowerlens.engine": "llvm" });
   await code.open("run.ll");
   await code.goTo(4);
   await code.command("Lowerlens: Show Assembly");
   await shows(view(), /v_add_u32/);
   await shows(code.statusBar, /Restricted Mode[^]*LLVM 22.*gfx90a/);
+  // The user's own setting must not lead into the workspace either.
+  await code.configure({ "lowerlens.llvm": "bin", "lowerlens.triple": "amdgcn-amd-amdhsa", "lowerlens.cpu": "gfx908" });
+  await shows(lenses(1), /LLVM 22.*gfx908/);
   assert(!existsSync(marker));
 });
 

@@ -45,17 +45,7 @@ async function photographNeovim(code: Workbench, shade: string): Promise<void> {
 }
 
 async function photograph(shade: string, theme: string): Promise<void> {
-  const code = new Workbench();
-  code.write(
-    "../init.lua",
-    `vim.opt.runtimepath:prepend(${JSON.stringify(path.join(REPOSITORY, "editors/nvim"))})
-vim.o.background, vim.o.termguicolors, vim.o.winborder = '${shade}', true, 'rounded'
-vim.o.number, vim.o.wrap, vim.o.swapfile = true, false, false
-vim.o.statusline = " %f%=%{v:lua.require'lowerlens'.status()} "`,
-  );
-  code.write("../nvim.sh", `PATH='${process.env.PATH ?? ""}' exec nvim --clean -u ../init.lua '${name}'`);
-  copyFileSync(file, path.join(code.folder, name));
-  code.configure({
+  const code = new Workbench({
     "breadcrumbs.enabled": false,
     "editor.fontSize": 13,
     "security.workspace.trust.enabled": false,
@@ -66,6 +56,15 @@ vim.o.statusline = " %f%=%{v:lua.require'lowerlens'.status()} "`,
     "workbench.activityBar.location": "hidden",
     "workbench.colorTheme": theme,
   });
+  code.write(
+    "../init.lua",
+    `vim.opt.runtimepath:prepend(${JSON.stringify(path.join(REPOSITORY, "editors/nvim"))})
+vim.o.background, vim.o.termguicolors, vim.o.winborder = '${shade}', true, 'rounded'
+vim.o.number, vim.o.wrap, vim.o.swapfile = true, false, false
+vim.o.statusline = " %f%=%{v:lua.require'lowerlens'.status()} "`,
+  );
+  code.write("../nvim.sh", `PATH='${process.env.PATH ?? ""}' exec nvim --clean -u ../init.lua '${name}'`);
+  copyFileSync(file, path.join(code.folder, name));
   try {
     await code.start({ width: 1400, height: 860 }, 1.5);
     await photographCode(code, shade);

@@ -17,6 +17,8 @@ export const REPOSITORY = path.resolve(__dirname, "../..");
 /** Nothing pops up, animates or asks the network. */
 const QUIET = {
   "chat.disableAIFeatures": true,
+  "editor.autoClosingBrackets": "never",
+  "editor.autoClosingQuotes": "never",
   "editor.hover.delay": 600_000,
   "editor.minimap.enabled": false,
   "editor.quickSuggestions": { other: "off" },
@@ -28,6 +30,7 @@ const QUIET = {
   "git.enabled": false,
   "security.workspace.trust.startupPrompt": "never",
   "workbench.editor.enablePreview": false,
+  "workbench.editor.useModal": "off",
   "workbench.enableExperiments": false,
   "workbench.reduceMotion": "on",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -87,9 +90,9 @@ export class Workbench {
   private browser?: Browser;
   private opened?: Page;
 
-  constructor() {
+  constructor(settings: object = {}) {
     cpSync(path.join(REPOSITORY, "examples"), this.folder, { recursive: true });
-    this.configure({});
+    this.write("../data/User/settings.json", JSON.stringify({ ...QUIET, ...settings }));
   }
 
   get page(): Page {
@@ -102,11 +105,6 @@ export class Workbench {
     mkdirSync(path.dirname(file), { recursive: true });
     writeFileSync(file, text, { mode });
     return file;
-  }
-
-  /** Replaces the user's settings. */
-  configure(settings: object): void {
-    this.write(path.join(this.home, "data/User/settings.json"), JSON.stringify({ ...QUIET, ...settings }));
   }
 
   async start(viewport = { width: 1600, height: 1000 }, deviceScaleFactor = 1): Promise<void> {
@@ -172,7 +170,7 @@ export class Workbench {
 
   async command(title: string): Promise<void> {
     await this.prompt(`>${title}`);
-    await this.quickInput.locator(".monaco-list-row").filter({ hasText: title }).first().click();
+    await this.quickInput.getByText(new RegExp(`^${title.replace(/[()]/g, "\\$&")}(…| \\(.*)?$`)).first().click();
   }
 
   /** Opens a file, alone. */
@@ -184,6 +182,21 @@ export class Workbench {
     await this.prompt(path.join(this.folder, name));
     await this.quickInput.locator(".monaco-list-row").filter({ hasText: name }).first().click();
     await this.column(0).locator(".view-line").first().waitFor();
+  }
+
+  /** Replaces the user's settings for this machine, in an editor, since code-server does not watch the file. */
+  async configure(settings: object): Promise<void> {
+    await this.command("Preferences: Open Remote Settings (JSON)");
+    const editor = this.page.locator(".monaco-editor.focused[data-uri$='settings.json']");
+    const unsaved = this.page.locator(".tab.dirty", { hasText: "settings.json" });
+    await editor.waitFor();
+    await this.page.keyboard.press("Control+a");
+    await this.page.keyboard.insertText(JSON.stringify(settings));
+    await unsaved.waitFor();
+    await this.page.keyboard.press("Control+s");
+    await unsaved.waitFor({ state: "detached" });
+    await this.command("View: Close Editor");
+    await editor.waitFor({ state: "detached" });
   }
 
   /** Moves the cursor of the editor that has the focus. Both numbers count from 1. */

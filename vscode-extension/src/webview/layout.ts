@@ -2,10 +2,13 @@ import { type EdgeLabel, Graph as Layered, type GraphLabel, layout, type NodeLab
 import type { Graph, GraphNode } from "../protocol";
 
 /** Layout time grows faster than the graph, and a picture of more nodes cannot be read. */
-export const MOST_NODES = 150;
+export const MOST_NODES = 80;
 const MOST_EDGES = 3 * MOST_NODES;
 const MOST_LINES = 12;
 const MOST_COLUMNS = 48;
+const WRAPPED_LINE = /\S.{0,18}(?=\s|$)|\S{1,20}/g;
+const MOST_WRAPPED_LINES = 4;
+const MOST_USERS = 12;
 export const PADDING = 8;
 
 export interface Placed {
@@ -38,7 +41,7 @@ export function neighbourhood(graph: Graph, centre: GraphNode[]): Graph {
   for (const id of kept) {
     const next = neighbours.get(id) ?? [];
     // A constant that the whole block uses would otherwise fill the picture with strangers.
-    const isHub = next.length > MOST_LINES && !seeds.some((seed) => seed.id === id);
+    const isHub = next.length > MOST_USERS && !seeds.some((seed) => seed.id === id);
     for (const neighbour of isHub ? [] : next.slice(0, MOST_NODES - kept.size)) {
       kept.add(neighbour);
     }
@@ -52,6 +55,11 @@ export function neighbourhood(graph: Graph, centre: GraphNode[]): Graph {
 
 function abridge(label: string): string[] {
   const lines = label.trimEnd().split("\n");
+  if (lines.length === 1) {
+    // A DAG has many nodes side by side, so each is kept narrow.
+    const wrapped = label.match(WRAPPED_LINE) ?? [""];
+    return wrapped.slice(0, MOST_WRAPPED_LINES).map((line, index) => (index + 1 === MOST_WRAPPED_LINES && wrapped[index + 1] ? `${line}…` : line));
+  }
   const shown = lines.length > MOST_LINES ? [...lines.slice(0, MOST_LINES - 2), "⋮", ...lines.slice(-1)] : lines;
   return shown.map((line) => (line.length > MOST_COLUMNS ? `${line.slice(0, MOST_COLUMNS - 1)}…` : line));
 }
