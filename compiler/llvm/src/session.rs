@@ -228,9 +228,10 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Without this, code that has no location inherits the line before it.
+/// Without the first flag, code that has no location inherits the line before it. Without the
+/// second, `llc` crashes on the tags' bare compile unit in a module that asks for DWARF 5.
 pub(crate) fn with_locations(args: &[String]) -> Vec<String> {
-    joined(args, ["-use-unknown-locations=Enable"])
+    joined(args, ["-use-unknown-locations=Enable", "-accel-tables=Disable"])
 }
 
 /// The functions that `llc` dropped, each with its reason.

@@ -6,7 +6,7 @@ use lowerlens_syntax::ll::{self, TokenKind};
 use lowerlens_syntax::{EntityId, EntityKind, ItemKind, Source, Symbol};
 use rustc_hash::FxHashMap;
 
-use super::header;
+use super::{Subject, header};
 
 /// The lists through which a compile unit reaches the debug info of the whole module.
 const UNIT_LISTS: [&str; 5] = ["enums:", "retainedTypes:", "globals:", "imports:", "macros:"];
@@ -31,7 +31,9 @@ pub(super) struct Closure<'a> {
 impl<'a> Closure<'a> {
     pub fn new(source: &'a dyn Source, subject: EntityId, callees: Form) -> Self {
         let mut closure = Self { source, callees, members: FxHashMap::default() };
-        closure.add([subject]);
+        // A machine function names the blocks and values of its IR.
+        closure
+            .add([subject].into_iter().chain(Subject::Function(subject.item).ir_function(source)));
         closure
     }
 

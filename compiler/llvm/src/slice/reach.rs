@@ -78,11 +78,15 @@ pub(super) fn decide<'a>(
 fn stands_alone(source: &dyn Source, subject: EntityId, closure: &Closure<'_>) -> bool {
     let entity = source.entity(subject);
     let name = entity.symbol.as_ref().map(|symbol| &symbol.name);
+    let is_intrinsic = |name: &Name| name.as_text().is_some_and(|it| it.starts_with("llvm."));
     let is_other = |other: &OutlineEntity| {
         other.kind == EntityKind::Function && other.symbol.as_ref().map(|it| &it.name) != name
     };
     !closure.members().any(|id| is_other(source.entity(id)))
-        && entity.mentions.iter().all(|it| Some(&it.name) == name || source.find(it).is_some())
+        && entity
+            .mentions
+            .iter()
+            .all(|it| Some(&it.name) == name || is_intrinsic(&it.name) || source.find(it).is_some())
 }
 
 struct Module<'a> {

@@ -38,6 +38,7 @@ impl Slice {
                 ItemKind::MachineFunction if self.is_subject(part) => {
                     tagger.machine_function(line, edits)
                 }
+                ItemKind::MachineFunction => _ = tagger.machine_scope(&mir::Tree::new(edits.text)),
                 kind if kind.is_ir() => tagger.ir(part, line, edits),
                 _ => {}
             }
@@ -130,11 +131,15 @@ impl Tagger<'_> {
         }
     }
 
+    /// Once a file has IR, each of its machine functions needs a `define`, tagged or not.
+    fn machine_scope(&mut self, tree: &mir::Tree) -> Option<u32> {
+        Some(self.scope(Name::Text(escape(tree.name.as_ref()?.0.as_bytes()).into())))
+    }
+
     fn machine_function(&mut self, first_line: u32, edits: &mut Edits<'_>) {
         let text = edits.text;
         let tree = mir::Tree::new(text);
-        let Some((name, _)) = &tree.name else { return };
-        let scope = self.scope(Name::Text(escape(name.as_bytes()).into()));
+        let Some(scope) = self.machine_scope(&tree) else { return };
         let lines = LineIndex::new(text);
         for instruction in tree.instructions() {
             // A debug instruction's location must stay in the scope of its variable.

@@ -102,23 +102,31 @@ exit:
   ret i32 %y, !dbg !4
 }
 !llvm.dbg.cu = !{!0}
-!llvm.module.flags = !{!2}
+!llvm.module.flags = !{!2, !8}
+!8 = !{i32 7, !\"Dwarf Version\", i32 5}
 !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)
 !1 = !DIFile(filename: \"a.c\", directory: \"\")
 !2 = !{i32 2, !\"Debug Info Version\", i32 3}
-!3 = distinct !DISubprogram(name: \"f\", file: !1, spFlags: DISPFlagDefinition, unit: !0)
+!3 = distinct !DISubprogram(name: \"f\", file: !1, type: !9, spFlags: DISPFlagDefinition, unit: !0)
 !4 = !DILocation(line: 40, scope: !3)
 !5 = !DILocalVariable(name: \"p\", scope: !3, type: !6)
 !6 = !DIBasicType(name: \"int\", size: 32)
 !7 = distinct !{!7, !4}
+!9 = !DISubroutineType(types: !{})
 ";
     let preview = show(text, "sroa").unwrap();
     assert!(preview.output.text.contains("#dbg_value(i32 %x"));
+    for triple in ["x86_64-linux", "arm64-apple-macosx", "x86_64-windows-msvc", "amdgcn-amd-amdhsa"]
+    {
+        let options = Options { triple: Some(triple.into()), ..Options::default() };
+        let assembly = show_with(&llvm(22), text, "asm", &options).unwrap();
+        assert!(!assembly.output.lines_from(10).is_empty(), "{triple}");
+    }
     expect![[r#"
-        4      br label %loop, !dbg !7
+        4      br label %loop, !dbg !10
         1?,7   %done = icmp eq i32 %x, 0
-        8      br i1 %done, label %loop, label %exit, !dbg !7, !llvm.loop !8
-        1?,10  ret i32 %x, !dbg !7
+        8      br i1 %done, label %loop, label %exit, !dbg !10, !llvm.loop !11
+        1?,10  ret i32 %x, !dbg !10
     "#]]
     .assert_eq(&linked(&preview.output));
 }
@@ -242,9 +250,15 @@ fn regbank_shows_the_copy_to_a_lane_mask_in_both_languages() {
         %4:vgpr(s32) = G_SELECT %7(s1), %1, %2
     "#]]
     .assert_eq(&on_line(SELECT_MIR, 11));
-    let embedded =
-        SELECT_MIR.replace("---\n", "--- |\n  define void @f() {\n    ret void\n  }\n...\n---\n");
+    let embedded = SELECT_MIR
+        .replace("---\n", "--- |\n  define void @f() {\n  top:\n    ret void\n  }\n...\n---\n")
+        .replace("bb.0:", "bb.0.top:");
     assert_eq!(on_line(&embedded, 11), on_line(SELECT_MIR, 11));
+    let callee = "---\nname: g\nbody: |\n  bb.0:\n...\n---\n";
+    let with_callee = SELECT_MIR
+        .replace("---\n", callee)
+        .replace("COPY %4\n", "COPY %4\n    %9:_(p0) = G_GLOBAL_VALUE @g\n");
+    assert!(!show(&with_callee, "run").unwrap().output.lines_from(11).is_empty());
 }
 
 #[test]
