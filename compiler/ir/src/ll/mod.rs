@@ -34,3 +34,6 @@ pub use read::*;
 pub use scope::*;
 pub use text::Quoted;
 pub use types::*;
+
+#[cfg(test)]
+mod tests;

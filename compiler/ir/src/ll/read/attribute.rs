@@ -249,7 +249,7 @@ impl Reader<'_> {
     }
 
     /// Reads `word:` if `word` is among `words`, and gives its index.
-    fn eat_prefix(&mut self, words: &[&'static str]) -> Option<usize> {
+    pub fn eat_prefix(&mut self, words: &[&'static str]) -> Option<usize> {
         self.want_words(words.iter().copied());
         let (word, length) = match (self.kind(), self.peek(1)) {
             (TokenKind::Label, _) => (self.tree.spelling(self.pos).strip_suffix(':')?, 1),

@@ -58,6 +58,7 @@ impl<'r, 'a> Body<'r, 'a> {
             entity.tokens.start..entity.body.as_ref().map_or(entity.tokens.end, |it| it.open);
         let first_diagnostic = reader.diagnostics.len();
         reader.enter(header.clone());
+        reader.block_addresses.clear();
         let read = reader.header().and_then(|function| match reader.kind() {
             TokenKind::End => Ok(function),
             _ if entity.body.is_some() => Err(reader.expected("an attribute or `{`")),
@@ -124,6 +125,11 @@ impl<'r, 'a> Body<'r, 'a> {
             self.reader.error(Code::SYNTAX, open, "this function has no closing `}`");
         } else if self.function.is_declaration() {
             self.reader.error(codes::TERMINATOR, open, "a body needs at least one instruction");
+        }
+        for (function, name, range) in std::mem::take(&mut self.reader.block_addresses) {
+            if function == self.function.name {
+                self.forward.push(Forward { name, range, ty: Type::Label, is_guess: false });
+            }
         }
         self.resolve_forward();
         self.function.finish_reading();

@@ -190,6 +190,7 @@ impl<'a> Reader<'a> {
         let (function, global) = self.global_name()?;
         self.comma()?;
         let block = self.name(TokenKind::Local)?;
+        self.block_addresses.push((function.clone(), block.clone(), self.last()));
         self.mark(self.last(), || Referent::ForeignBlock {
             function: function.clone(),
             block: block.clone(),

@@ -38,6 +38,8 @@ pub(super) struct Reader<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// The names of this entity whose meaning their tokens alone do not tell.
     pub marks: Vec<Occurrence>,
+    /// The function, the block and the block's token of each `blockaddress` in this entity.
+    pub block_addresses: Vec<(Name, Name, TextRange)>,
     /// Collects what the rules look for at `end`.
     pub probe: Option<Expectation>,
 }
@@ -54,6 +56,7 @@ impl<'a> Reader<'a> {
             depth: 0,
             diagnostics: Vec::new(),
             marks: Vec::new(),
+            block_addresses: Vec::new(),
             probe: None,
         }
     }

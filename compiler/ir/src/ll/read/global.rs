@@ -49,10 +49,7 @@ impl Reader<'_> {
                 Entity::ModuleAsm(self.string()?)
             }
             EntityKind::UseListOrder => self.global_use_list_order().map(|()| Entity::Ignored)?,
-            EntityKind::Summary => {
-                self.pos = self.end;
-                Entity::Ignored
-            }
+            EntityKind::Summary => self.summary().map(|()| Entity::Ignored)?,
             EntityKind::MachineFunction | EntityKind::Unknown => {
                 return Err(self.expected("a top-level entity, such as `define` or `@name =`"));
             }
@@ -123,6 +120,28 @@ impl Reader<'_> {
             _ => reader.node_reference().map(|node| nodes.push(node)),
         })?;
         Ok(Entity::NamedMetadata(name, nodes))
+    }
+
+    /// Only the outline of a ThinLTO summary entry is checked.
+    fn summary(&mut self) -> Read<()> {
+        self.pos += 2;
+        let is_number = self.eat_prefix(&["flags", "blockcount"]).is_some();
+        if is_number {
+            return self.expect(TokenKind::Integer);
+        }
+        if self.eat_prefix(&["module", "gv", "typeid", "typeidCompatibleVTable"]).is_none() {
+            return Err(self.expected("a kind of summary, such as `gv:`"));
+        }
+        self.expect(TokenKind::LParen)?;
+        let mut depth = 1;
+        while depth > 0 {
+            if self.kind() == TokenKind::End {
+                return Err(self.expected("`)`"));
+            }
+            depth += self.kind().nesting();
+            self.pos += 1;
+        }
+        Ok(())
     }
 
     fn global_use_list_order(&mut self) -> Read<()> {

@@ -66,7 +66,10 @@ impl Verifier<'_> {
         };
         match intrinsic.fit(&call.ty) {
             Fit::Exact(_) => {}
-            Fit::Uncertain => return false,
+            Fit::Uncertain => {
+                self.report(codes::INTRINSIC, site, old_form(site, intrinsic.name()));
+                return false;
+            }
             Fit::Rejected(mismatch) => {
                 self.mismatch(site, intrinsic, mismatch);
                 return false;
@@ -244,6 +247,18 @@ impl Verifier<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// What LLVM needs of an older form in order to upgrade it.
+fn old_form(site: Site<'_>, name: &str) -> Checked {
+    let (index, may_be_zero) = match (name, site.data.arguments().len()) {
+        ("masked.load" | "masked.gather", 4) => (1, name == "masked.gather"),
+        ("masked.store" | "masked.scatter", 4) => (2, name == "masked.scatter"),
+        _ => return Ok(()),
+    };
+    let align = site.constant(index).and_then(Constant::as_u64);
+    let fits = align.is_some_and(|align| align.is_power_of_two() || may_be_zero && align == 0);
+    ensure_at(fits, index, "an alignment is a literal power of two")
 }
 
 /// Whether it is a number, or an expression that LLVM may fold to one.
