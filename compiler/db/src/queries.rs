@@ -73,6 +73,16 @@ pub(crate) fn outline(db: &dyn Database, item: ItemInput) -> Outline {
     Outline::new(item.kind(db), item.text(db))
 }
 
+#[salsa::tracked(returns(copy))]
+fn item_clues(db: &dyn Database, item: ItemInput) -> syntax::ItemClues {
+    syntax::ItemClues::new(item.kind(db), item.text(db))
+}
+
+#[salsa::tracked]
+pub(crate) fn clues(db: &dyn Database, module: ModuleInput) -> syntax::Clues {
+    module.items(db).iter().map(|&item| item_clues(db, item)).collect()
+}
+
 #[salsa::tracked(no_eq, lru = 32)]
 pub(crate) fn reading(db: &dyn Database, item: ItemInput) -> ll::Reading {
     ll::read_item(&syntax::ll::Tree::new(item.text(db)), summary(db, item.module(db)))

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering;
 use lowerlens_ir::preview::{NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
 use lowerlens_syntax::{
-    Diagnostic, Index, ItemId, ItemKind, Language, ModuleKind, Outline, OutlineEntity, Source,
-    Symbol, TextRange, TextSize, offset,
+    Clues, Diagnostic, Index, ItemId, ItemKind, Language, ModuleKind, Outline, OutlineEntity,
+    Source, Symbol, TextRange, TextSize, offset,
 };
 use rayon::prelude::*;
 use salsa::Cancelled;
@@ -208,6 +208,10 @@ impl Source for Module<'_> {
 
     fn outline(&self, item: ItemId) -> &Outline {
         self.item(item).outline()
+    }
+
+    fn clues(&self) -> &Clues {
+        queries::clues(&self.snapshot.db, self.input())
     }
 
     fn index(&self) -> &Index {

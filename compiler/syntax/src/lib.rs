@@ -3,6 +3,7 @@
 //!
 //! All offsets count bytes from the start of an item.
 
+mod clue;
 mod cut;
 mod diagnostic;
 mod lines;
@@ -15,6 +16,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+pub use clue::{Clue, Clues, ItemClues};
 pub use cut::{Cutter, Foreign, ItemKind, Language, Piece, cut};
 pub use diagnostic::{Code, Diagnostic, Place, Related, Severity};
 pub use lines::{LineIndex, lines};

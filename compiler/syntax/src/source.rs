@@ -1,11 +1,12 @@
 //! A module as its items, with an index of its names.
 
-use std::collections::hash_map::Entry;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::{ItemKind, Language, Name, Outline, OutlineEntity, Piece, Space, Symbol, cut};
+use crate::{
+    Clues, ItemClues, ItemKind, Language, Name, Outline, OutlineEntity, Piece, Space, Symbol, cut,
+};
 
 /// An item's position in its module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,6 +28,7 @@ pub trait Source {
     fn text(&self, item: ItemId) -> &str;
     fn outline(&self, item: ItemId) -> &Outline;
     fn index(&self) -> &Index;
+    fn clues(&self) -> &Clues;
 
     /// The first definition of `symbol`.
     fn find(&self, symbol: &Symbol) -> Option<EntityId> {
@@ -56,8 +58,9 @@ impl dyn Source + '_ {
 /// Where each top-level name is defined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Index {
-    /// Metadata nodes outnumber all other names, so they have a table with smaller keys.
-    nodes: FxHashMap<u32, EntityId>,
+    /// By number. Metadata nodes outnumber all other names, and are looked up near one another.
+    nodes: Vec<Option<EntityId>>,
+    /// Also the nodes whose numbers would leave `nodes` mostly empty.
     others: FxHashMap<Symbol, EntityId>,
     repeats: Vec<(Symbol, EntityId)>,
 }
@@ -65,27 +68,23 @@ pub struct Index {
 impl Index {
     /// Takes the definitions in the order of the text.
     pub fn new<'a>(definitions: impl IntoIterator<Item = (&'a Symbol, EntityId)>) -> Self {
-        fn insert<K>(entry: Entry<'_, K, EntityId>, id: EntityId) -> bool {
-            *entry.or_insert(id) == id
-        }
         let mut index = Self::default();
-        for (symbol, id) in definitions {
-            let is_first = match node_number(symbol) {
-                Some(number) => insert(index.nodes.entry(number), id),
-                None => insert(index.others.entry(symbol.clone()), id),
-            };
-            if !is_first {
-                index.repeats.push((symbol.clone(), id));
+        for (count, (symbol, id)) in definitions.into_iter().enumerate() {
+            match node_number(symbol).filter(|&number| number < 4 * count + 4096) {
+                Some(number) if index.find(symbol).is_none() => {
+                    index.nodes.resize(index.nodes.len().max(number + 1), None);
+                    index.nodes[number] = Some(id);
+                }
+                None if *index.others.entry(symbol.clone()).or_insert(id) == id => {}
+                _ => index.repeats.push((symbol.clone(), id)),
             }
         }
         index
     }
 
     pub fn find(&self, symbol: &Symbol) -> Option<EntityId> {
-        match node_number(symbol) {
-            Some(number) => self.nodes.get(&number).copied(),
-            None => self.others.get(symbol).copied(),
-        }
+        let node = node_number(symbol).and_then(|number| *self.nodes.get(number)?);
+        node.or_else(|| self.others.get(symbol).copied())
     }
 
     /// Whether a machine function may mention `symbol`. In a file with no IR, LLVM makes a global
@@ -102,13 +101,16 @@ impl Index {
 
     /// Every name but the numbered metadata nodes, in no particular order.
     pub fn symbols(&self) -> impl Iterator<Item = (&Symbol, EntityId)> {
-        self.others.iter().map(|(symbol, id)| (symbol, *id))
+        self.others
+            .iter()
+            .filter(|(symbol, _)| node_number(symbol).is_none())
+            .map(|(symbol, id)| (symbol, *id))
     }
 }
 
-fn node_number(symbol: &Symbol) -> Option<u32> {
+fn node_number(symbol: &Symbol) -> Option<usize> {
     match symbol {
-        Symbol { space: Space::Metadata, name: Name::Number(number) } => Some(*number),
+        Symbol { space: Space::Metadata, name: Name::Number(number) } => Some(*number as usize),
         _ => None,
     }
 }
@@ -119,6 +121,7 @@ pub struct PlainSource {
     language: Language,
     items: Vec<(Piece, OnceLock<Outline>)>,
     index: OnceLock<Index>,
+    clues: OnceLock<Clues>,
 }
 
 impl PlainSource {
@@ -126,7 +129,7 @@ impl PlainSource {
         let text = text.into();
         let items =
             cut(&text, language).into_iter().map(|piece| (piece, OnceLock::new())).collect();
-        Self { text, language, items, index: OnceLock::new() }
+        Self { text, language, items, index: OnceLock::new(), clues: OnceLock::new() }
     }
 }
 
@@ -149,6 +152,11 @@ impl Source for PlainSource {
 
     fn outline(&self, item: ItemId) -> &Outline {
         self.items[item.0 as usize].1.get_or_init(|| Outline::new(self.kind(item), self.text(item)))
+    }
+
+    fn clues(&self) -> &Clues {
+        let of_item = |item| ItemClues::new(self.kind(item), self.text(item));
+        self.clues.get_or_init(|| (0..self.item_count()).map(ItemId).map(of_item).collect())
     }
 
     fn index(&self) -> &Index {

@@ -3,7 +3,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::ll::Tree;
-use crate::{Language, LineIndex, Name, Outline, cut, modules, offset};
+use crate::{
+    Language, LineIndex, Name, Outline, PlainSource, Source, Space, Symbol, cut, modules, offset,
+};
 
 fn check_items(language: Language, text: &str, expected: Expect) {
     let pieces = cut(text, language);
@@ -230,6 +232,20 @@ fn spellings_of_one_name_are_equal() {
     assert_ne!(Name::parse("\"7\""), Name::parse("7"));
     assert_eq!(Name::parse("\"7\"").to_string(), "\"7\"");
     assert_eq!(Name::parse("\"a\\5Cb\"").to_string(), "\"a\\\\b\"");
+}
+
+#[test]
+fn the_index_finds_nodes_of_any_number_and_their_repeats() {
+    let source = PlainSource::new(
+        "!4000000000 = !{}\n!1 = !{}\n!1 = !{}\n!4000000000 = !{}\n",
+        Language::Ir,
+    );
+    let node = |number| Symbol::new(Space::Metadata, Name::Number(number));
+    assert_eq!(
+        [1, 2, 4_000_000_000].map(|it| source.find(&node(it)).map(|id| id.index)),
+        [Some(1), None, Some(0)]
+    );
+    assert_eq!(source.index().repeats().len(), 2);
 }
 
 #[test]

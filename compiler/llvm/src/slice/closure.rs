@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use lowerlens_syntax::ll::{self, TokenKind};
-use lowerlens_syntax::{EntityId, EntityKind, ItemKind, Source, Symbol};
+use lowerlens_syntax::{Clue, EntityId, EntityKind, Source, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::{Subject, header};
@@ -40,8 +40,7 @@ impl<'a> Closure<'a> {
     /// Adds what applies to every function without being mentioned by any.
     pub fn add_module_settings(&mut self) {
         let source = self.source;
-        let items = source.items().filter(|&item| source.kind(item).is_ir());
-        let items = items.filter(|&item| source.kind(item) != ItemKind::Function);
+        let items = source.clues().items(Clue::Setting);
         let settings = items.flat_map(|item| source.entities(item)).filter(|(_, entity)| {
             use EntityKind::*;
             matches!(entity.kind, Triple | DataLayout | SourceFilename | ModuleAsm | NamedMetadata)

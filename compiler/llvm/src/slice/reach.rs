@@ -1,7 +1,9 @@
 //! How much of the module it takes to get the code and the figures that the whole module gives.
 
 use lowerlens_syntax::ll::{self, TokenKind};
-use lowerlens_syntax::{EntityId, EntityKind, ItemKind, Language, Name, OutlineEntity, Source};
+use lowerlens_syntax::{
+    Clue, EntityId, EntityKind, ItemKind, Language, Name, OutlineEntity, Source,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::closure::{Closure, Form};
@@ -162,8 +164,7 @@ impl<'a> Module<'a> {
         let needs_callers = self.is_declared(self.subject, &["internal", "private"]);
         let has_alias = self.members(EntityKind::Global).any(|id| text(id).contains(" alias "));
         // The sanitizer moves the LDS of the whole module into global memory.
-        let is_sanitized =
-            self.source.items().any(|item| self.source.text(item).contains("sanitize_address"));
+        let is_sanitized = self.source.clues().items(Clue::AddressSanitizer).next().is_some();
         if needs_callers
             || is_sanitized
             || is_numbered_module_wide
@@ -183,7 +184,7 @@ impl<'a> Module<'a> {
     /// LDS that only kernels use is laid out for each kernel alone. Otherwise all have a say.
     fn shares_lds(&self) -> bool {
         let source = self.source;
-        let globals = source.items().filter(|&item| source.kind(item) == ItemKind::Globals);
+        let globals = source.clues().items(Clue::Lds);
         let lds = globals.flat_map(|item| source.entities(item)).filter(|&(id, _)| self.is_lds(id));
         let lds: FxHashSet<_> = lds.filter_map(|(_, entity)| entity.symbol.as_ref()).collect();
         !lds.is_empty()

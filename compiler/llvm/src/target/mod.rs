@@ -5,7 +5,7 @@ mod run_line;
 
 use std::fmt;
 
-use lowerlens_syntax::{EntityId, EntityKind, ItemKind, Source, Space};
+use lowerlens_syntax::{Clue, EntityId, EntityKind, Source, Space};
 
 pub use flags::Flag;
 pub use run_line::{RunCommand, RunLine, run_lines};
@@ -278,9 +278,7 @@ struct FileTarget {
 impl FileTarget {
     fn read(source: &dyn Source, subject: Subject) -> Self {
         let mut file = Self::default();
-        let globals = source.items().filter(|&item| source.kind(item) == ItemKind::Globals);
-        // Most items hold nothing of interest, and their outlines need not exist yet.
-        let telling = globals.filter(|&item| source.text(item).contains("target"));
+        let telling = source.clues().items(Clue::Target);
         for (id, entity) in telling.flat_map(|item| source.entities(item)) {
             let text = source.entity_text(id);
             let quoted = || text.split('"').nth(1).filter(|it| !it.is_empty()).map(str::to_owned);
@@ -296,7 +294,7 @@ impl FileTarget {
             }
         }
         let first_line = |item| source.text(item).lines().next().unwrap_or_default();
-        let functions = || source.items().filter(|&item| source.kind(item) == ItemKind::Function);
+        let functions = || source.clues().items(Clue::GpuHeader);
         let declares_shader =
             |item| is_graphics(first_line(item)) || convention(first_line(item)) == Some("cs");
         match subject.ir_function(source) {

@@ -1,6 +1,6 @@
 //! Reads lit's `RUN:` lines as data. Nothing that they name is ever started.
 
-use lowerlens_syntax::{Source, lines};
+use lowerlens_syntax::{Clue, Source, lines};
 
 use super::flags::{Class, Flag};
 use crate::Role;
@@ -31,9 +31,7 @@ pub struct RunCommand {
 }
 
 pub fn run_lines(source: &dyn Source) -> Vec<RunLine> {
-    let finder = memchr::memmem::Finder::new("RUN:");
-    let has_any = |&item: &_| finder.find(source.text(item).as_bytes()).is_some();
-    let Some(last) = source.items().rfind(has_any) else { return Vec::new() };
+    let Some(last) = source.clues().items(Clue::RunLine).next_back() else { return Vec::new() };
     let texts = source.items().take_while(|&item| item <= last).map(|item| source.text(item));
     let mut found: Vec<RunLine> = Vec::new();
     let mut continues = false;
