@@ -4,6 +4,7 @@ mod cli;
 mod client;
 mod diagnostics;
 mod fixture;
+mod language;
 mod lowering;
 mod protocol;
 #[cfg(unix)]

@@ -91,7 +91,7 @@ pub fn target_flags(text: &str) -> Vec<String> {
     flags
 }
 
-fn llc(context: &Context, file: &File, text: &str) -> Result<Output> {
+pub(super) fn llc(context: &Context, file: &File, text: &str) -> Result<Output> {
     let mut args = target_flags(&file.text);
     args.extend(["-x", "mir", "-run-pass=none", "-o", "-"].map(String::from));
     context.llvm.run("llc", &args, text)

@@ -3,6 +3,7 @@
 mod check;
 mod dag;
 mod driver;
+mod editing;
 mod ir;
 mod mir;
 mod regbank;
@@ -23,6 +24,8 @@ type Measure = fn(&Context) -> Result<Vec<Row>>;
 const ROW_SETS: &[(&str, Measure)] = &[
     // The command line and the server.
     ("check", check::measure),
+    ("requests", editing::requests),
+    ("edits", editing::edits),
     // The LLVM driver.
     ("slices", driver::slices),
     ("kernels", driver::kernels),

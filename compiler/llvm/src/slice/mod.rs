@@ -43,6 +43,11 @@ impl Subject {
         (subject.entity(source) == Some(id)).then_some(subject)
     }
 
+    /// A file with the subject and all that it needs. The other functions have empty bodies.
+    pub fn standalone(self, source: &dyn Source) -> Result<String, Failure> {
+        Ok(Slice::cut(source, self, Need::Function)?.text.to_string())
+    }
+
     fn entity(self, source: &dyn Source) -> Option<EntityId> {
         let Self::Function(item) = self else { return None };
         let kind = match source.language() {

@@ -3,6 +3,8 @@
 use lowerlens_db::{Document, Snapshot};
 use lowerlens_syntax::{Language, TextRange, TextSize, lines, offset};
 
+use super::edit::{self, Edit};
+
 pub(super) const MIR: &str = "
 --- |
   @g = global i32 0
@@ -62,6 +64,16 @@ impl Fixture {
     pub fn after(source: &str, before: &str) -> Self {
         assert!(source.contains(before), "{before}");
         Self::new(&source.replacen(before, &format!("{before}$0"), 1))
+    }
+
+    /// The lines that `edits` remove and add.
+    pub fn changes(&self, edits: &[Edit]) -> String {
+        let new = edit::apply(&self.text, edits);
+        let only = |sign: char, own: &str, other: &str| -> String {
+            let own = own.lines().filter(|line| !other.lines().any(|it| it == *line));
+            own.map(|line| format!("{sign}{line}\n")).collect()
+        };
+        only('-', &self.text, &new) + &only('+', &new, &self.text)
     }
 
     /// The lines that hold one of `ranges`, with each between `«` and `»`.

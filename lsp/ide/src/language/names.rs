@@ -88,7 +88,7 @@ pub(super) fn mentions(item: Item<'_>, within: TextRange) -> Vec<Mention> {
 }
 
 /// As [`mentions`] for a whole item, but it leaves nothing in the database: for walks over a module.
-pub(super) fn mentions_once(item: Item<'_>) -> Vec<Mention> {
+fn mentions_once(item: Item<'_>) -> Vec<Mention> {
     if !item.kind().is_ir() {
         return mentions(item, item.range());
     }
@@ -183,12 +183,36 @@ fn has_escaped_name(item: Item<'_>) -> bool {
 
 /// Every mention of `key` in its module, in order.
 pub(super) fn mentions_of(module: Module<'_>, key: &Key) -> Vec<Mention> {
+    mentions_where(module, key, |other| other == key)
+}
+
+/// The wanted mentions in the items that may mention `key`.
+pub(super) fn mentions_where(
+    module: Module<'_>,
+    key: &Key,
+    is_wanted: impl Fn(&Key) -> bool + Sync,
+) -> Vec<Mention> {
     let is_candidate = may_mention(module, key);
     module.flat_map_items(|item| {
         let mut found = if is_candidate(item) { mentions_once(item) } else { Vec::new() };
-        found.retain(|mention| mention.key == *key);
+        found.retain(|mention| is_wanted(&mention.key));
         found
     })
+}
+
+/// Whether a global's name is that of the function that an instruction calls. MIR has no one form
+/// of call, so there any function counts.
+pub(super) fn is_callee(item: Item<'_>, mention: &Mention) -> bool {
+    let (Key::Symbol(Symbol { space: Space::Global, name }), Role::Use) =
+        (&mention.key, mention.role)
+    else {
+        return false;
+    };
+    let after = &item.text()[usize::from(mention.range.end() - item.start())..];
+    match item.kind() {
+        ItemKind::MachineFunction => item.module.scope().global(name).is_none_or(|it| it.is_code()),
+        _ => after.trim_start().starts_with('('),
+    }
 }
 
 /// Where `key` is defined. A register outside SSA form has several definitions.

@@ -66,8 +66,12 @@ pub fn outline(snapshot: &Snapshot) -> Vec<Node> {
     nodes
 }
 
+pub(super) fn shows_blocks(snapshot: &Snapshot) -> bool {
+    snapshot.text().end() <= LARGEST_WITH_BLOCKS
+}
+
 fn of_module(module: Module<'_>) -> Vec<Node> {
-    let has_blocks = module.snapshot().text().end() <= LARGEST_WITH_BLOCKS;
+    let has_blocks = shows_blocks(module.snapshot());
     let mut ids: Vec<_> = module.index().symbols().map(|(_, id)| id).collect();
     ids.sort_unstable();
     module.flat_map_items(|item| {

@@ -7,6 +7,7 @@ use tower_lsp_server::LanguageServer;
 use tower_lsp_server::gen_lsp_types::*;
 use tower_lsp_server::jsonrpc::{Error, Result};
 
+use super::language::{EXTRACT_COMMAND, legend};
 use super::peer::Peer;
 use super::server::Server;
 use super::views::SHOW_COMMAND;
@@ -18,8 +19,17 @@ fn capabilities(peer: &Peer) -> ServerCapabilities {
         save: Some(true.into()),
         ..Default::default()
     };
-    let commands =
-        ExecuteCommandOptions { commands: vec![SHOW_COMMAND.into()], ..Default::default() };
+    let commands = ExecuteCommandOptions {
+        commands: vec![SHOW_COMMAND.into(), EXTRACT_COMMAND.into()],
+        ..Default::default()
+    };
+    let characters = |all: &str| Some(all.chars().map(String::from).collect());
+    let tokens = SemanticTokensOptions {
+        legend: legend(),
+        range: Some(true.into()),
+        full: Some(true.into()),
+        work_done_progress_options: Default::default(),
+    };
     ServerCapabilities {
         position_encoding: Some(match peer.encoding {
             Encoding::Utf8 => PositionEncodingKind::UTF8,
@@ -33,7 +43,26 @@ fn capabilities(peer: &Peer) -> ServerCapabilities {
         document_highlight_provider: Some(true.into()),
         document_symbol_provider: Some(true.into()),
         workspace_symbol_provider: Some(true.into()),
-        code_action_provider: Some(true.into()),
+        rename_provider: Some(
+            RenameOptions { prepare_provider: Some(true), ..Default::default() }.into(),
+        ),
+        document_formatting_provider: Some(true.into()),
+        call_hierarchy_provider: Some(true.into()),
+        folding_range_provider: Some(true.into()),
+        selection_range_provider: Some(true.into()),
+        semantic_tokens_provider: Some(tokens.into()),
+        inlay_hint_provider: Some(true.into()),
+        completion_provider: Some(CompletionOptions {
+            trigger_characters: characters("%@!#$"),
+            ..Default::default()
+        }),
+        signature_help_provider: Some(SignatureHelpOptions {
+            trigger_characters: characters("(,"),
+            ..Default::default()
+        }),
+        code_action_provider: Some(
+            CodeActionOptions { resolve_provider: Some(true), ..Default::default() }.into(),
+        ),
         code_lens_provider: Some(CodeLensOptions {
             resolve_provider: Some(true),
             ..Default::default()
@@ -131,11 +160,84 @@ impl LanguageServer for Server {
         &self,
         params: CodeActionParams,
     ) -> Result<Option<Vec<CodeActionResponse>>> {
-        let server = self.clone();
-        let actions = self.read(&params.text_document.uri, move |view| {
-            Ok(server.assembly_actions(view, params.range.start.line))
-        });
-        Ok(Some(actions.await?.into_iter().map(Into::into).collect()))
+        Ok(Some(self.actions(params).await?.into_iter().map(Into::into).collect()))
+    }
+
+    async fn code_action_resolve(&self, action: CodeAction) -> Result<CodeAction> {
+        self.resolve_action(action).await
+    }
+
+    async fn prepare_rename(
+        &self,
+        place: TextDocumentPositionParams,
+    ) -> Result<Option<PrepareRenameResult>> {
+        Ok(Some(self.renamed_name(place).await?.into()))
+    }
+
+    async fn rename(&self, params: RenameParams) -> Result<Option<WorkspaceEdit>> {
+        self.rename_at(params).await.map(Some)
+    }
+
+    async fn formatting(&self, params: DocumentFormattingParams) -> Result<Option<Vec<TextEdit>>> {
+        self.format(&params.text_document.uri).await.map(Some)
+    }
+
+    async fn prepare_call_hierarchy(
+        &self,
+        params: CallHierarchyPrepareParams,
+    ) -> Result<Option<Vec<CallHierarchyItem>>> {
+        self.call_root(params.text_document_position_params).await
+    }
+
+    async fn incoming_calls(
+        &self,
+        params: CallHierarchyIncomingCallsParams,
+    ) -> Result<Option<Vec<CallHierarchyIncomingCall>>> {
+        self.callers(params.item).await.map(Some)
+    }
+
+    async fn outgoing_calls(
+        &self,
+        params: CallHierarchyOutgoingCallsParams,
+    ) -> Result<Option<Vec<CallHierarchyOutgoingCall>>> {
+        self.callees(params.item).await.map(Some)
+    }
+
+    async fn folding_range(&self, params: FoldingRangeParams) -> Result<Option<Vec<FoldingRange>>> {
+        self.folds(&params.text_document.uri).await.map(Some)
+    }
+
+    async fn selection_range(
+        &self,
+        params: SelectionRangeParams,
+    ) -> Result<Option<Vec<SelectionRange>>> {
+        self.selections(params).await.map(Some)
+    }
+
+    async fn semantic_tokens_full(
+        &self,
+        params: SemanticTokensParams,
+    ) -> Result<Option<SemanticTokens>> {
+        self.tokens(&params.text_document.uri, None).await
+    }
+
+    async fn semantic_tokens_range(
+        &self,
+        params: SemanticTokensRangeParams,
+    ) -> Result<Option<SemanticTokens>> {
+        self.tokens(&params.text_document.uri, Some(params.range)).await
+    }
+
+    async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
+        self.hints(params).await.map(Some)
+    }
+
+    async fn completion(&self, params: CompletionParams) -> Result<Option<CompletionResponse>> {
+        Ok(Some(self.completions(params.text_document_position_params).await?.into()))
+    }
+
+    async fn signature_help(&self, params: SignatureHelpParams) -> Result<Option<SignatureHelp>> {
+        self.signature(params.text_document_position_params).await
     }
 
     async fn code_lens(&self, params: CodeLensParams) -> Result<Option<Vec<CodeLens>>> {
@@ -149,8 +251,10 @@ impl LanguageServer for Server {
     async fn execute_command(&self, params: ExecuteCommandParams) -> Result<Option<LspAny>> {
         match params.arguments.and_then(|arguments| arguments.into_iter().next()) {
             Some(argument) if params.command == SHOW_COMMAND => self.show(argument).await,
+            Some(argument) if params.command == EXTRACT_COMMAND => self.extract(argument).await,
             _ => Err(Error::invalid_params(format!(
-                "the one command is `{SHOW_COMMAND}`, with the argument {{uri, stage, line?}}"
+                "the commands are `{SHOW_COMMAND}`, with the argument {{uri, stage, line?}}, \
+                 and `{EXTRACT_COMMAND}`, with {{uri, line}}"
             ))),
         }
     }

@@ -306,40 +306,45 @@ impl Server {
             serde_json::from_value(argument).map_err(|it| Error::invalid_params(it.to_string()))?;
         let shown =
             self.view(params).await?.ok_or_else(|| refusal("this line is in no function"))?;
+        let (extension, comment) = match shown.content.language {
+            "amdgpu-asm" => (".s", ';'),
+            "diff" => (".diff", '#'),
+            _ => (".txt", ';'),
+        };
+        let heading = format!("{}: {}", shown.title, shown.provenance);
+        let comments = [&heading].into_iter().chain(&shown.content.notes);
+        let text = comments.map(|it| format!("{comment} {it}\n")).collect::<String>()
+            + &shown.content.text;
+        self.show_file(shown.function.as_deref(), extension, &text)?;
+        Ok(serde_json::to_value(shown).ok())
+    }
+
+    /// Has the client open a new file that is named after a function, if it can open one.
+    pub fn show_file(&self, function: Option<&str>, extension: &str, text: &str) -> Result<()> {
         if self.peer().can("/window/showDocument/support") {
             let uri = self
-                .write_shown(&shown)
+                .write_shown(function.unwrap_or("module"), extension, text)
                 .map_err(|it| refusal(format!("cannot write the view: {it}")))?;
             let params =
                 ShowDocumentParams { uri, external: None, take_focus: Some(true), selection: None };
             let client = self.client.clone();
             tokio::spawn(async move { client.show_document(params).await });
         }
-        Ok(serde_json::to_value(shown).ok())
+        Ok(())
     }
 
-    fn write_shown(&self, shown: &Shown<Text>) -> std::io::Result<Uri> {
+    fn write_shown(&self, name: &str, extension: &str, text: &str) -> std::io::Result<Uri> {
         let mut folder = lock(&self.shown_files);
         let folder = match &mut *folder {
             Some(folder) => folder,
             None => folder.insert(tempfile::Builder::new().prefix("lowerlens-").tempdir()?),
         };
-        let (extension, comment) = match shown.content.language {
-            "amdgpu-asm" => (".s", ';'),
-            "diff" => (".diff", '#'),
-            _ => (".txt", ';'),
-        };
-        let name = stages::short_name(shown.function.as_deref().unwrap_or("module"));
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_") + "-";
+        let name =
+            stages::short_name(name).replace(|c: char| !c.is_ascii_alphanumeric(), "_") + "-";
         // A new file each time, since an editor would go on showing the text it had read.
         let (_, path) =
             tempfile::Builder::new().prefix(&name).suffix(extension).tempfile_in(folder)?.keep()?;
-        let heading = format!("{}: {}", shown.title, shown.provenance);
-        let comments = [&heading]
-            .into_iter()
-            .chain(&shown.content.notes)
-            .map(|it| format!("{comment} {it}\n"));
-        std::fs::write(&path, comments.collect::<String>() + &shown.content.text)?;
+        std::fs::write(&path, text)?;
         Ok(super::convert::file_uri(&path))
     }
 }

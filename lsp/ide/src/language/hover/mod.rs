@@ -12,6 +12,7 @@ use lowerlens_db::Snapshot;
 use lowerlens_ir::analysis::{Cfg, Cycles, DomTree};
 use lowerlens_syntax::{ItemKind, TextRange, TextSize, lines};
 
+pub(super) use self::symbols::definition;
 use super::cursor::Cursor;
 use super::names::{self, Key};
 use super::origin::Origin;

@@ -4,13 +4,12 @@ use lowerlens_db::{Item, Module};
 use lowerlens_ir::analysis::uniformity::Nature;
 use lowerlens_ir::intrinsics::Intrinsic;
 use lowerlens_ir::ll::{Entry, GlobalKind, Metadata, Resolver, Type};
-use lowerlens_ir::mir::Role;
 use lowerlens_syntax::ll::{TokenKind, Tree};
-use lowerlens_syntax::{EntityKind, ItemKind, Name, Space, Symbol, TextRange};
+use lowerlens_syntax::{EntityKind, Name, Space, Symbol, TextRange};
 
 use super::{Description, Standing, clip, excerpt, types};
 use crate::language::help::Topic;
-use crate::language::names::Mention;
+use crate::language::names::{self, Mention};
 use crate::language::{origin, symbols};
 use crate::markup::{Block, Syntax};
 
@@ -24,7 +23,7 @@ pub(super) fn describe(item: Item<'_>, symbol: &Symbol, mention: &Mention) -> Op
     let mut blocks = Vec::from_iter(unfold(module, symbol));
     blocks.extend(symbols::demangled(symbol).map(|name| Block::Code(Syntax::Plain, clip(&name))));
     let mut resolver = Resolver::new(module.scope());
-    let mut standing = Standing::Alone;
+    let standing = if names::is_callee(item, mention) { Standing::First } else { Standing::Alone };
     match module.scope().entry(symbol) {
         Some(Entry::Type(_)) => blocks.extend(types::layout(item, &resolver.named(&symbol.name)?)),
         Some(Entry::Global(global)) if let GlobalKind::Variable { ty, .. } = &global.kind => {
@@ -32,16 +31,6 @@ pub(super) fn describe(item: Item<'_>, symbol: &Symbol, mention: &Mention) -> Op
             let memory =
                 types::memory(item, &Type::Ptr(resolver.address_space(global.address_space)));
             blocks.extend(size.map(|size| super::facts([size].into_iter().chain(memory))));
-        }
-        entry if symbol.space == Space::Global && mention.role == Role::Use => {
-            let after = &item.text()[usize::from(mention.range.end() - item.start())..];
-            let is_callee = match item.kind() {
-                ItemKind::MachineFunction => {
-                    matches!(entry, Some(Entry::Global(it)) if it.is_code())
-                }
-                _ => after.trim_start().starts_with('('),
-            };
-            standing = if is_callee { Standing::First } else { Standing::Alone };
         }
         _ => {}
     }

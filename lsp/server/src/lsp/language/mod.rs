@@ -1,14 +1,21 @@
 //! The features of `lowerlens_ide::language`, in the protocol's types.
 
+mod actions;
+mod calls;
+mod display;
 mod navigation;
 mod origin;
+mod rewriting;
 mod symbols;
+mod typing;
 
 use lowerlens_db::Snapshot;
 use lowerlens_syntax::TextSize;
 use tower_lsp_server::gen_lsp_types::{TextDocumentPositionParams, Uri};
 use tower_lsp_server::jsonrpc::Result;
 
+pub use self::actions::EXTRACT_COMMAND;
+pub use self::display::legend;
 pub use self::origin::origin_link;
 use super::convert::Positions;
 use super::server::Server;

@@ -1,0 +1,166 @@
+use expect_test::{Expect, expect};
+use lowerlens_ir::ll::Module;
+
+use super::*;
+use crate::language::fixture::Fixture;
+
+/// Applies the action whose title starts so, after which the module must have no errors.
+fn check(source: &str, title: &str, expected: Expect) {
+    let (fixture, options) = (Fixture::new(source), Options::default());
+    let offered = actions(&fixture.snapshot, TextRange::empty(fixture.at), &options);
+    let action = offered.iter().find(|it| it.title.starts_with(title));
+    let (result, shown) = match action.unwrap_or_else(|| panic!("{offered:#?}")).effect.clone() {
+        Effect::Reproducer => {
+            let (_, text) = reproducer(&fixture.snapshot, fixture.at).unwrap();
+            (text.clone(), text)
+        }
+        Effect::Edits(edits) => (edit::apply(&fixture.text, &edits), fixture.changes(&edits)),
+        Effect::Refactoring(refactoring) => {
+            let edits = refactor(&fixture.snapshot, fixture.at, refactoring, &options).unwrap();
+            (edit::apply(&fixture.text, &edits), fixture.changes(&edits))
+        }
+    };
+    expected.assert_eq(&shown);
+    assert_eq!(
+        Module::read(&result).errors().collect::<Vec<_>>(),
+        [] as [&lowerlens_syntax::Diagnostic; 0]
+    );
+}
+
+#[test]
+fn renumbering_follows_an_inserted_line() {
+    let source = "
+@target = global ptr blockaddress(@f, %4)
+define i32 @f(i32 %0) {
+  %2 = add i32 %0, 1
+  %2 = mul$0 i32 %0, 2
+  %3 = add i32 %2, 3
+  br label %4
+4:
+  ret i32 %3
+}
+";
+    check(source, "Renumber", expect![[""]]);
+}
+
+#[test]
+fn naming_writes_out_what_had_no_name() {
+    let source = "
+define i32 @f(i32, i32 %add) {
+  add$0 i32 %0, 1
+  br label %3
+3:
+  %4 = phi i32 [ %2, %1 ]
+  ret i32 %4
+}
+";
+    check(source, "Name all", expect![[""]]);
+}
+
+#[test]
+fn the_nearest_name_has_the_right_type() {
+    let function = |line| {
+        format!("define i32 @first(i64 %coumt, i32 %count) {{\n  {line}$0\n  ret i32 0\n}}\n")
+    };
+    check(&function("%x = add i32 %coubt, 1"), "Change", expect![[""]]);
+    check(&function("%x = call i32 @frist(i64 0, i32 0)"), "Change", expect![[""]]);
+    check(&function("%x = slect i1 true, i8 0, i8 1"), "Change", expect![[""]]);
+}
+
+#[test]
+fn a_callee_is_declared_as_it_is_called() {
+    let source = "define void @f() {\r\n  %x = call fastcc i8 (ptr, ...) @g$0(ptr null, i1 0)\r\n  ret void\r\n} ; f\r\n";
+    check(source, "Declare", expect![[""]]);
+}
+
+#[test]
+fn a_phi_gets_one_entry_for_each_edge() {
+    let source = "
+define i32 @f(i32 %n) {
+entry:
+  switch i32 %n, label %a [ i32 0, label %join i32 1, label %join i32 2, label %b ]
+a:
+  br label %join
+b:
+  br label %join
+join:
+  %p = phi$0 i32 [ 1, %entry ], [ 2, %gone ], !note !{}
+  ret i32 %p
+}
+";
+    check(source, "Match the phi", expect![[""]]);
+}
+
+#[test]
+fn an_alloca_becomes_private() {
+    let source = r#"
+target triple = "amdgcn-amd-amdhsa"
+define void @f(ptr %out) {
+  %a = alloca$0 i32, align 4
+  call void @llvm.lifetime.start.p0(ptr nonnull %a)
+  store i32 1, ptr %a
+  store ptr %a, ptr %out
+  ret void
+}
+"#;
+    check(source, "Put the", expect![[""]]);
+    check(&source.replace("ptr %a, ptr %out", "i8 0, ptr %out"), "Put the", expect![[""]]);
+}
+
+#[test]
+fn optnone_goes_wherever_it_is_written() {
+    let source =
+        "define void @f() optnone #0 {\n  ret$0 void\n}\nattributes #0 = { noinline optnone }\n";
+    check(source, "Remove", expect![[""]]);
+}
+
+#[test]
+fn a_reproducer_declares_its_callees() {
+    let source = "
+$g = comdat any
+@used = global i32 0
+@unused = global i32 0
+define linkonce_odr i32 @g(ptr %p) #0 comdat {
+  ret i32 1
+}
+define i32 @f() {
+  %x = call$0 i32 @g(ptr @used)
+  ret i32 %x
+}
+define void @other() {
+  ret void
+}
+attributes #0 = { cold }
+";
+    check(source, "Extract", expect![[""]]);
+}
+
+#[test]
+fn sroa_keeps_comments_and_declares_what_it_calls() {
+    let source = "
+define ptr @f(ptr %p) {
+; CHECK: first
+  %a = alloca$0 ptr ; gone
+  store ptr %p, ptr %a
+  %q = load ptr, ptr %a, !nonnull !{}, !noundef !{}
+  ret ptr %q ; last
+}
+";
+    check(source, "Apply SROA", expect![[""]]);
+}
+
+#[test]
+fn undef_phis_are_rewritten() {
+    let source = "
+define amdgpu_ps float @f(float inreg %c, i1 %divergent) {
+entry:
+  br i1 %divergent, label %side, label %join
+side:
+  br label %join
+join:
+  %p = phi$0 float [ poison, %side ], [ %c, %entry ]
+  ret float %p
+}
+";
+    check(source, "Rewrite", expect![[""]]);
+}
