@@ -106,6 +106,18 @@ mod tests {
 
     #[test]
     fn both_languages() {
-        expect![[""]].assert_eq(&(render(&format!("; a\n; b{DEBUG_INFO}")) + &render(MIR)));
+        expect![[r#"
+            ; a … ; b
+            define i32 @f() !dbg !2 { … ret i32 %b, !dbg !5
+            !llvm.dbg.cu = !{!0} … !6 = !{i32 2, !"Debug Info Version", i32 3}
+            define void @f(ptr %p) { … ret void
+            entry: … ret void
+            --- … ...
+            registers: … - { id: 0, class: _ }
+            stack: … - { id: 0, size: 4 }
+            body: | … G_BR %bb.0
+            bb.0.entry: … G_BR %bb.0
+        "#]]
+        .assert_eq(&(render(&format!("; a\n; b{DEBUG_INFO}")) + &render(MIR)));
     }
 }

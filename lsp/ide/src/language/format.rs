@@ -236,7 +236,22 @@ i32 0, label %entry
       ]
    }
 attributes #0={ \"a\"=\"b\" }";
-        check(source, expect![[""]]);
+        check(
+            source,
+            expect![[r#"
+            @s = constant [3 x i8] c"a  b"
+            define i32 @f(i32 %a, i32 %b) {
+            ; CHECK:   two  spaces
+            entry:          ; preds
+              %c = add i32 %a, %b   ; sum
+
+              switch i32 %c, label %entry [
+                i32 0, label %entry
+              ]
+            }
+            attributes #0 = { "a"="b" }
+        "#]],
+        );
     }
 
     #[test]
@@ -258,7 +273,27 @@ body: |
  }
 ...
 ";
-        check(source, expect![[""]]);
+        check(
+            source,
+            expect![[r#"
+            --- |
+               define void @f() {
+                 ret void
+               }
+            ...
+            ---
+            name:   f
+            body: |
+             bb.0:
+               liveins: $a, $b
+                  ; note
+               %0:_(s32) = COPY $a
+               BUNDLE {
+                 NOP
+               }
+            ...
+        "#]],
+        );
     }
 
     #[test]

@@ -145,6 +145,18 @@ define void @f(ptr %p, <2 x i32> %v, { i8, i64 } %s, i64 %i) {
   ret void
 }
 ";
-        expect![[""]].assert_eq(&(render(source) + &render(DEBUG_INFO)));
+        expect![[r#"
+            -  %less = icmp ult <2 x i32> %v, %sum
+            -  %second = extractvalue { i8, i64 } %s, 1
+            -  %field = getelementptr { i8, i32 }, ptr %p, i64 -2, i32 1
+            +  %less«: <2 x i1>» = icmp ult <2 x i32> %v, %sum
+            +  %second«: i64» = extractvalue { i8, i64 } %s, 1
+            +  %field = getelementptr { i8, i32 }, ptr %p, i64 -2, i32 1«-12 bytes»
+            -  %a = add i32 0, 1, !dbg !4
+            -  ret i32 %b, !dbg !5
+            +  %a = add i32 0, 1, !dbg !4«a.c:7»
+            +  ret i32 %b, !dbg !5«a.c:8»
+        "#]]
+        .assert_eq(&(render(source) + &render(DEBUG_INFO)));
     }
 }

@@ -238,7 +238,32 @@ define i32 @f(i32, ptr %t) comdat {
         check(
             IR,
             &[("[ %", "n"), ("%0, %", "%start"), ("label %", "a b"), ("ret i32 %", "9")],
-            expect![[""]],
+            expect![[r#"
+                [ % → n
+                -define i32 @f(i32, ptr %t) comdat {
+                -  %4 = phi i32 [ %0, %1 ]
+                +define i32 @f(i32 %n, ptr %t) comdat {
+                +  %4 = phi i32 [ %n, %0 ]
+
+                %0, % → %start
+                -  %4 = phi i32 [ %0, %1 ]
+                +start:
+                +  %4 = phi i32 [ %0, %start ]
+
+                label % → a b
+                -@table = global ptr blockaddress(@f, %3)
+                -  br label %3
+                -3:
+                +@table = global ptr blockaddress(@f, %"a b")
+                +  br label %"a b"
+                +"a b":
+
+                ret i32 % → 9
+                -  %4 = phi i32 [ %0, %1 ]
+                -  ret i32 %4
+                +  %9 = phi i32 [ %0, %1 ]
+                +  ret i32 %9
+            "#]],
         );
     }
 
@@ -247,7 +272,32 @@ define i32 @f(i32, ptr %t) comdat {
         check(
             IR,
             &[("i32 @", "g"), ("\n$", "$c"), ("load %", "u"), ("note !", "!5")],
-            expect![[""]],
+            expect![[r#"
+                i32 @ → g
+                -@table = global ptr blockaddress(@f, %3)
+                -define i32 @f(i32, ptr %t) comdat {
+                +@table = global ptr blockaddress(@g, %3)
+                +define i32 @g(i32, ptr %t) comdat($f) {
+
+
+                $ → $c
+                -$f = comdat any
+                -define i32 @f(i32, ptr %t) comdat {
+                +$c = comdat any
+                +define i32 @f(i32, ptr %t) comdat($c) {
+
+                load % → u
+                -%t = type { i32 }
+                -  %2 = load %t, ptr %t, !note !0
+                +%u = type { i32 }
+                +  %2 = load %u, ptr %t, !note !0
+
+                note ! → !5
+                -  %2 = load %t, ptr %t, !note !0
+                -!0 = !{}
+                +  %2 = load %t, ptr %t, !note !5
+                +!5 = !{}
+            "#]],
         );
     }
 
@@ -263,7 +313,35 @@ define i32 @f(i32, ptr %t) comdat {
             ("  %", ""),
             ("  re", "x"),
         ];
-        check(IR, &cases, expect![[""]]);
+        check(
+            IR,
+            &cases,
+            expect![[r#"
+            label % → t
+            `%t` is already in use, on line 4; choose another name
+
+            i32 @ → table
+            `@table` is already in use, on line 3; choose another name
+
+            note ! → 1
+            `!1` is already in use, on line 13; choose another name
+
+            note ! → x
+            `!0` can only get another number
+
+            void @ → x
+            `@llvm.trap` starts with `llvm.`, and such names have a meaning to LLVM
+
+              % → 7
+            numbers rise through a function, and `%7` does not fit here; choose a name
+
+              % → 
+            a name cannot be empty or hold a zero byte
+
+              re → x
+            there is no name here to rename
+        "#]],
+        );
     }
 
     #[test]
@@ -278,6 +356,53 @@ define i32 @f(i32, ptr %t) comdat {
             ("STORE %", "1"),
             ("%stack", "2"),
         ];
-        check(MIR, &cases, expect![[""]]);
+        check(
+            MIR,
+            &cases,
+            expect![[r#"
+            name:  → h
+            -  define void @f(ptr %p) {
+            -name: f
+            +  define void @h(ptr %p) {
+            +name: h
+
+            %ir. → q
+            -  define void @f(ptr %p) {
+            -    G_STORE %0, %1 :: (store (p0) into %ir.p)
+            +  define void @f(ptr %q) {
+            +    G_STORE %0, %1 :: (store (p0) into %ir.q)
+
+            bb.0. → top
+            -  entry:
+            -  bb.0.entry:
+            +  top:
+            +  bb.0.top:
+
+            bb.0. → a b
+            a machine function spells this name without quotes, so it cannot be `"a b"`; start with a letter, and use only letters, digits, `.`, `_` and `-`
+
+            G_BR % → 4
+            -  bb.0.entry:
+            -    G_BR %bb.0
+            +  bb.4.entry:
+            +    G_BR %bb.4
+
+            STORE % → base
+            -  - { id: 0, class: _ }
+            -    %0:_(p0) = G_GLOBAL_VALUE @g
+            -    G_STORE %0, %1 :: (store (p0) into %ir.p)
+            +    %base:_(p0) = G_GLOBAL_VALUE @g
+            +    G_STORE %base, %1 :: (store (p0) into %ir.p)
+
+            STORE % → 1
+            `%1` is already in use, on line 17; choose another name
+
+            %stack → 2
+            -  - { id: 0, size: 4 }
+            -    %1:_(p0) = G_FRAME_INDEX %stack.0
+            +  - { id: 2, size: 4 }
+            +    %1:_(p0) = G_FRAME_INDEX %stack.2
+        "#]],
+        );
     }
 }

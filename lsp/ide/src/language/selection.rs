@@ -116,6 +116,25 @@ mod tests {
             each.map(|range| format!("{:.50}\n", fixture.text[range].replace('\n', "⏎").trim()))
                 .collect()
         };
-        expect![[""]].assert_eq(&(render(ir) + &render(Fixture::after(MIR, "into %"))));
+        expect![[r#"
+            null
+            ptr null
+            (i8 1, ptr null)
+            call void @g(i8 1, ptr null)
+            e:⏎  call void @g(i8 1, ptr null)⏎  ret void
+            define void @f() {⏎e:⏎  call void @g(i8 1, ptr nul
+            ; f⏎define void @f() {⏎e:⏎  call void @g(i8 1, ptr
+            %ir.p
+            store (p0) into %ir.p
+            (store (p0) into %ir.p)
+            G_STORE %0, %1 :: (store (p0) into %ir.p)
+            bb.0.entry:⏎    %0:_(p0) = G_GLOBAL_VALUE @g⏎    %
+            bb.0.entry:⏎    %0:_(p0) = G_GLOBAL_VALUE @g⏎    %
+            body: |⏎  bb.0.entry:⏎    %0:_(p0) = G_GLOBAL_VALU
+            name: f⏎registers:⏎  - { id: 0, class: _ }⏎stack:⏎
+            ---⏎name: f⏎registers:⏎  - { id: 0, class: _ }⏎sta
+            --- |⏎  @g = global i32 0⏎  define void @f(ptr %p)
+        "#]]
+        .assert_eq(&(render(ir) + &render(Fixture::after(MIR, "into %"))));
     }
 }

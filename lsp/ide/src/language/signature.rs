@@ -169,7 +169,14 @@ mod tests {
             "call float @llvm.fma.f32(float 1.0, $0",
             "call i32 @g()$0",
         ];
-        expect![[""]]
-            .assert_eq(&(calls.map(in_body).concat() + &render(Fixture::after(MIR, "STORE %0, "))));
+        expect![[r#"
+            i32 @g(ptr byval({ i8, i8 }) %p, i32 %n, ...) at Some("ptr byval({ i8, i8 }) %p")
+            i32 @g(ptr byval({ i8, i8 }) %p, i32 %n, ...) at Some("i32 %n")
+            i32 @g(ptr byval({ i8, i8 }) %p, i32 %n, ...) at Some("...")
+            float @llvm.fma.f32(float, float, float) at Some("float")
+            nothing
+            G_STORE type0, type1 at Some("type1")
+        "#]]
+        .assert_eq(&(calls.map(in_body).concat() + &render(Fixture::after(MIR, "STORE %0, "))));
     }
 }

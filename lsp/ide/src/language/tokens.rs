@@ -274,7 +274,13 @@ mod tests {
     #[test]
     fn names_are_told_apart() {
         let source = "%x = type {}\r\ndefine void @\"𝒇\"(%x %x) cold { /* a\r\nb */\r\ne: br label %e, !a !{i8 1}\r\n}";
-        expect![[""]].assert_eq(&render(source, |_| true));
+        expect![[r#"
+            %x/Type type/Keyword
+            define/Keyword void/Type @"𝒇"/Function %x/Type %x/Parameter cold/Decorator /* a/Comment
+            b *//Comment
+            e:/Label br/Keyword label/Type %e/Label !a/Macro i8/Type 1/Number
+        "#]]
+        .assert_eq(&render(source, |_| true));
     }
 
     const KERNEL: &str = "
@@ -290,7 +296,12 @@ a:
 
     #[test]
     fn divergence_is_marked_on_a_gpu_only() {
-        expect![[""]].assert_eq(&render(KERNEL, |class| class.is_divergent));
+        expect![[r#"
+            %id/Variable
+            %c/Variable %id/Variable
+            br/Keyword %c/Variable
+        "#]]
+        .assert_eq(&render(KERNEL, |class| class.is_divergent));
         let host = "define i32 @f(i32 %n) {\n  ret i32 %n\n}\n";
         assert_eq!(render(host, |class| class.is_divergent), "");
     }
@@ -308,6 +319,10 @@ body: |
     %2:_(s32) = G_ADD %0, %1
 ...
 ";
-        expect![[""]].assert_eq(&render(source, |class| class.is_divergent));
+        expect![[r#"
+            %1/Variable
+            %2/Variable %1/Variable
+        "#]]
+        .assert_eq(&render(source, |class| class.is_divergent));
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn apply_sroa(
     function: &Function,
 ) -> Result<Vec<Edit>, String> {
     let unchanged = "SROA changes nothing here; the hover of each `alloca` says why";
-    apply(item, id, function, unchanged, || Ok(sroa::transform(function, &item.definitions())))
+    apply(item, id, unchanged, || Ok(sroa::transform(function, &item.definitions())))
 }
 
 pub(super) fn apply_undef_phi(
@@ -55,7 +55,7 @@ pub(super) fn apply_undef_phi(
         .of(item)
         .ok_or("this pass is for AMDGPU; choose a GPU such as `gfx942`")?;
     let unchanged = "no phi can be rewritten here; the hover of each says why";
-    apply(item, id, function, unchanged, || {
+    apply(item, id, unchanged, || {
         undef_phi::run(function, &item.definitions(), &gpu).map_err(|it| it.to_string())
     })
 }
@@ -63,7 +63,6 @@ pub(super) fn apply_undef_phi(
 fn apply(
     item: Item<'_>,
     id: EntityId,
-    source: &Function,
     unchanged: &str,
     pass: impl FnOnce() -> Result<Rewrite, String>,
 ) -> Result<Vec<Edit>, String> {
@@ -73,7 +72,7 @@ fn apply(
     let result = pass()?.function.ok_or(unchanged)?;
     let printer = Printer::new(&result).numbering_nodes_from(first_free_node(item));
     let range = item.module.entity(id).range;
-    let text = with_comments(item, range, source, &printer.function());
+    let text = with_comments(item, range, &result, &printer.function());
     let mut added = ll::missing_declarations([&result], item.module.scope());
     added.extend(printer.new_nodes().lines().map(String::from));
     let replacement = Edit::replace(item.absolute(range), edit::indented(item, &text));
@@ -96,23 +95,22 @@ fn first_free_node(item: Item<'_>) -> u32 {
     each.into_iter().max().unwrap_or(0)
 }
 
-/// Puts each comment of the source on or before the next instruction that is still there.
+/// Puts each comment of the source on or before the first instruction that stands for one after it.
 fn with_comments(
     item: Item<'_>,
     range: TextRange,
-    source: &Function,
+    function: &Function,
     printed: &ll::Printed,
 ) -> String {
     let text = item.text();
     // The printer writes a block's predecessors itself, if at all.
     let is_kept = |it: &TextRange| range.contains_range(*it) && !text[*it].starts_with("; preds =");
     let mut comments = Tree::new(text).comments.into_iter().filter(is_kept).peekable();
-    let survivors =
-        printed.lines.iter().filter(|it| (it.inst.as_u32() as usize) < source.inst_bound());
-    let mut places = FxHashMap::default();
-    for line in survivors {
-        places.extend(source[line.inst].source.map(|it| (line.line, it.range)));
-    }
+    let places: FxHashMap<_, _> = printed
+        .lines
+        .iter()
+        .filter_map(|it| Some((it.line, function[it.inst].source?.range)))
+        .collect();
     let (mut result, count) = (Vec::new(), printed.text.lines().count() as u32);
     for (number, line) in (0..).zip(printed.text.lines()) {
         let place = places

@@ -40,7 +40,24 @@ define i32 @f(i32 %0) {
   ret i32 %3
 }
 ";
-    check(source, "Renumber", expect![[""]]);
+    check(
+        source,
+        "Renumber",
+        expect![[r#"
+        -@target = global ptr blockaddress(@f, %4)
+        -  %2 = mul i32 %0, 2
+        -  %3 = add i32 %2, 3
+        -  br label %4
+        -4:
+        -  ret i32 %3
+        +@target = global ptr blockaddress(@f, %5)
+        +  %3 = mul i32 %0, 2
+        +  %4 = add i32 %3, 3
+        +  br label %5
+        +5:
+        +  ret i32 %4
+    "#]],
+    );
 }
 
 #[test]
@@ -54,7 +71,25 @@ define i32 @f(i32, i32 %add) {
   ret i32 %4
 }
 ";
-    check(source, "Name all", expect![[""]]);
+    check(
+        source,
+        "Name all",
+        expect![[r#"
+        -define i32 @f(i32, i32 %add) {
+        -  add i32 %0, 1
+        -  br label %3
+        -3:
+        -  %4 = phi i32 [ %2, %1 ]
+        -  ret i32 %4
+        +define i32 @f(i32 %arg, i32 %add) {
+        +entry:
+        +  %add1 = add i32 %arg, 1
+        +  br label %bb
+        +bb:
+        +  %phi = phi i32 [ %add1, %entry ]
+        +  ret i32 %phi
+    "#]],
+    );
 }
 
 #[test]
@@ -62,15 +97,43 @@ fn the_nearest_name_has_the_right_type() {
     let function = |line| {
         format!("define i32 @first(i64 %coumt, i32 %count) {{\n  {line}$0\n  ret i32 0\n}}\n")
     };
-    check(&function("%x = add i32 %coubt, 1"), "Change", expect![[""]]);
-    check(&function("%x = call i32 @frist(i64 0, i32 0)"), "Change", expect![[""]]);
-    check(&function("%x = slect i1 true, i8 0, i8 1"), "Change", expect![[""]]);
+    check(
+        &function("%x = add i32 %coubt, 1"),
+        "Change",
+        expect![[r#"
+        -  %x = add i32 %coubt, 1
+        +  %x = add i32 %count, 1
+    "#]],
+    );
+    check(
+        &function("%x = call i32 @frist(i64 0, i32 0)"),
+        "Change",
+        expect![[r#"
+        -  %x = call i32 @frist(i64 0, i32 0)
+        +  %x = call i32 @first(i64 0, i32 0)
+    "#]],
+    );
+    check(
+        &function("%x = slect i1 true, i8 0, i8 1"),
+        "Change",
+        expect![[r#"
+        -  %x = slect i1 true, i8 0, i8 1
+        +  %x = select i1 true, i8 0, i8 1
+    "#]],
+    );
 }
 
 #[test]
 fn a_callee_is_declared_as_it_is_called() {
-    let source = "define void @f() {\r\n  %x = call fastcc i8 (ptr, ...) @g$0(ptr null, i1 0)\r\n  ret void\r\n} ; f\r\n";
-    check(source, "Declare", expect![[""]]);
+    let source = "define void @f() {\r\n  %x = call x86_stdcallcc i8 (ptr, ...) @g$0(ptr null, i1 0)\r\n  ret void\r\n} ; f\r\n";
+    check(
+        source,
+        "Declare",
+        expect![[r#"
+        +
+        +declare x86_stdcallcc i8 @g(ptr, ...)
+    "#]],
+    );
 }
 
 #[test]
@@ -88,7 +151,14 @@ join:
   ret i32 %p
 }
 ";
-    check(source, "Match the phi", expect![[""]]);
+    check(
+        source,
+        "Match the phi",
+        expect![[r#"
+        -  %p = phi i32 [ 1, %entry ], [ 2, %gone ], !note !{}
+        +  %p = phi i32 [ 1, %entry ], [ 2, %a ], [ 1, %entry ], [ poison, %b ], !note !{}
+    "#]],
+    );
 }
 
 #[test]
@@ -103,15 +173,51 @@ define void @f(ptr %out) {
   ret void
 }
 "#;
-    check(source, "Put the", expect![[""]]);
-    check(&source.replace("ptr %a, ptr %out", "i8 0, ptr %out"), "Put the", expect![[""]]);
+    check(
+        source,
+        "Put the",
+        expect![[r#"
+        -  %a = alloca i32, align 4
+        -  call void @llvm.lifetime.start.p0(ptr nonnull %a)
+        -  store i32 1, ptr %a
+        +  %a.private = alloca i32, align 4, addrspace(5)
+        +  %a = addrspacecast ptr addrspace(5) %a.private to ptr
+        +  call void @llvm.lifetime.start.p5(ptr addrspace(5) %a.private)
+        +  store i32 1, ptr addrspace(5) %a.private
+        +
+        +declare void @llvm.lifetime.start.p5(ptr addrspace(5))
+    "#]],
+    );
+    check(
+        &source.replace("ptr %a, ptr %out", "i8 0, ptr %out"),
+        "Put the",
+        expect![[r#"
+        -  %a = alloca i32, align 4
+        -  call void @llvm.lifetime.start.p0(ptr nonnull %a)
+        -  store i32 1, ptr %a
+        +  %a = alloca i32, align 4, addrspace(5)
+        +  call void @llvm.lifetime.start.p5(ptr addrspace(5) %a)
+        +  store i32 1, ptr addrspace(5) %a
+        +
+        +declare void @llvm.lifetime.start.p5(ptr addrspace(5))
+    "#]],
+    );
 }
 
 #[test]
 fn optnone_goes_wherever_it_is_written() {
     let source =
         "define void @f() optnone #0 {\n  ret$0 void\n}\nattributes #0 = { noinline optnone }\n";
-    check(source, "Remove", expect![[""]]);
+    check(
+        source,
+        "Remove",
+        expect![[r#"
+        -define void @f() optnone #0 {
+        -attributes #0 = { noinline optnone }
+        +define void @f() #0 {
+        +attributes #0 = { noinline }
+    "#]],
+    );
 }
 
 #[test]
@@ -132,7 +238,20 @@ define void @other() {
 }
 attributes #0 = { cold }
 ";
-    check(source, "Extract", expect![[""]]);
+    check(
+        source,
+        "Extract",
+        expect![[r#"
+        $g = comdat any
+        @used = global i32 0
+        declare i32 @g(ptr %p) #0
+        define i32 @f() {
+          %x = call i32 @g(ptr @used)
+          ret i32 %x
+        }
+        attributes #0 = { cold }
+    "#]],
+    );
 }
 
 #[test]
@@ -146,7 +265,22 @@ define ptr @f(ptr %p) {
   ret ptr %q ; last
 }
 ";
-    check(source, "Apply SROA", expect![[""]]);
+    check(
+        source,
+        "Apply SROA",
+        expect![[r#"
+        -  %a = alloca ptr ; gone
+        -  store ptr %p, ptr %a
+        -  %q = load ptr, ptr %a, !nonnull !{}, !noundef !{}
+        -  ret ptr %q ; last
+        +  %1 = icmp ne ptr %p, null
+        +  call void @llvm.assume(i1 %1)
+        +  ; gone
+        +  ret ptr %p ; last
+        +
+        +declare void @llvm.assume(i1)
+    "#]],
+    );
 }
 
 #[test]
@@ -162,5 +296,15 @@ join:
   ret float %p
 }
 ";
-    check(source, "Rewrite", expect![[""]]);
+    check(
+        source,
+        "Rewrite",
+        expect![[r#"
+        -  %p = phi float [ poison, %side ], [ %c, %entry ]
+        -  ret float %p
+        +
+        +
+        +  ret float %c
+    "#]],
+    );
 }

@@ -22,6 +22,9 @@ const TYPES: [&str; 15] = [
     "i32", "i64", "ptr", "i1", "i8", "i16", "i128", "float", "double", "half", "bfloat", "fp128",
     "void", "label", "metadata",
 ];
+/// The words after which a type has no value behind it.
+const BEFORE_BARE_TYPE: [&str; 9] =
+    ["alloca", "load", "getelementptr", "inbounds", "call", "invoke", "phi", "to", "x"];
 
 pub(super) fn complete(cursor: &Cursor<'_>, list: &mut List<'_>) {
     let (item, scope) = (cursor.item, cursor.item.module.scope());
@@ -46,7 +49,12 @@ pub(super) fn complete(cursor: &Cursor<'_>, list: &mut List<'_>) {
                     scope.signature(call.callee.as_ref()?)?.ty.params.get(call.argument)
                 });
                 let parameter = parameter.map(|ty| Resolver::new(scope).resolve(ty));
-                types(item, place.as_ref(), parameter.as_ref(), list);
+                types(
+                    item,
+                    place.as_ref().filter(|_| !wants_bare_type(cursor)),
+                    parameter.as_ref(),
+                    list,
+                );
             }
             Expected::Value(ty) => {
                 place.iter().for_each(|place| place.values(Some(&ty), false, list))
@@ -80,6 +88,12 @@ pub(super) fn complete(cursor: &Cursor<'_>, list: &mut List<'_>) {
             Expected::Words(words) => list.add_all(Kind::Constant, words),
         }
     }
+}
+
+fn wants_bare_type(cursor: &Cursor<'_>) -> bool {
+    let (line, at) = (&cursor.line, cursor.at - cursor.start);
+    let last = line.tokens.partition_point(|token| token.range.end() < at).checked_sub(1);
+    last.is_some_and(|last| BEFORE_BARE_TYPE.contains(&line.spelling(last)))
 }
 
 /// Where an operand starts, a value's name also brings its type.

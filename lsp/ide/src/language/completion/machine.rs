@@ -39,7 +39,8 @@ pub(super) fn complete(cursor: &Cursor<'_>, list: &mut List<'_>) {
         Some(TokenKind::Colon) if before[0].kind != TokenKind::Word || before.len() > 2 => {
             let used =
                 function.registers.values().map(|it| function.constraint_name(it.constraint));
-            list.add_all(Kind::Type, used.chain(["_"]));
+            let typed = list.typed;
+            list.add_all(Kind::Type, used.filter(|it| *it != typed).chain(["_"]));
         }
         None | Some(TokenKind::Equals) if !list.typed.starts_with(['%', '$']) => {
             let used = function
