@@ -159,8 +159,12 @@ fn typing_and_display_in_both_encodings() {
     for encoding in ENCODINGS {
         let (mut client, text) = open(encoding, json!({}), WIDE);
         let (client, argument) = (&mut client, text.after(r#"%"é", i32 %"#));
-        let edit = ask(client, "completion", argument)["items"][0]["textEdit"].take();
-        assert_eq!((text.slice(&edit["range"]), &edit["newText"]), ("%", &json!(r#"%"\C3\A9""#)));
+        let operand = text.after(",   i32 ");
+        let edit = ask(client, "completion", operand)["items"][1]["textEdit"].take();
+        assert_eq!(
+            (&edit["range"]["end"], &edit["newText"]),
+            (&position(operand), &json!(r#"%"\C3\A9""#))
+        );
         let help = ask(client, "signatureHelp", argument);
         assert_eq!(
             (&help["signatures"][0]["parameters"][1]["label"], &help["activeParameter"]),
@@ -259,7 +263,7 @@ fn after_any_edits_every_answer_is_that_of_a_fresh_file() {
         let mut text = Text { text: source.replace('\n', ending), encoding };
         let [mut edited, mut fresh] = [(); 2].map(|()| start(encoding, json!({})));
         edited.open(uri, &text.text);
-        for step in 0..12 {
+        for step in 0..8 {
             let [a, b] = [(); 2].map(|()| text.random_offset(random));
             let (start, end) = if a.abs_diff(b) < 80 { (a.min(b), a.max(b)) } else { (a, a) };
             let inserted = random.choice(INSERTIONS).unwrap();

@@ -111,13 +111,21 @@ pub(super) fn node(module: Module<'_>, id: EntityId) -> Option<Node> {
         _ => global.map(type_of),
     };
     Some(Node {
-        name: symbol.to_string(),
+        name: readable(symbol),
         detail: demangled(symbol).or_else(written),
         kind,
         range: item.absolute(entity.range.cover(entity.name_range)),
         name_range: item.absolute(entity.name_range),
         children: Vec::new(),
     })
+}
+
+/// With letters outside ASCII as themselves, not as escapes.
+fn readable(symbol: &Symbol) -> String {
+    match symbol.name.unquoted() {
+        name if name.is_ascii() => symbol.to_string(),
+        name => format!("{}\"{name}\"", symbol.space.sigil()),
+    }
 }
 
 /// The type of what a global holds.
@@ -181,7 +189,7 @@ pub fn search(snapshot: &Snapshot, query: &str) -> Vec<Node> {
     let mut found = Vec::new();
     for module in snapshot.modules() {
         for (symbol, id) in module.index().symbols() {
-            let written = distance(&query, &symbol.to_string());
+            let written = distance(&query, &readable(symbol));
             // A mangled name holds its source's words, so few names need demangling.
             let best = written.or_else(|| {
                 let words = query.split(|c: char| !c.is_alphanumeric() && c != '_');
