@@ -269,17 +269,17 @@ define ptr @f(ptr %p) {
         source,
         "Apply SROA",
         expect![[r#"
-        -  %a = alloca ptr ; gone
-        -  store ptr %p, ptr %a
-        -  %q = load ptr, ptr %a, !nonnull !{}, !noundef !{}
-        -  ret ptr %q ; last
-        +  %1 = icmp ne ptr %p, null
-        +  call void @llvm.assume(i1 %1)
-        +  ; gone
-        +  ret ptr %p ; last
-        +
-        +declare void @llvm.assume(i1)
-    "#]],
+            -  %a = alloca ptr ; gone
+            -  store ptr %p, ptr %a
+            -  %q = load ptr, ptr %a, !nonnull !{}, !noundef !{}
+            -  ret ptr %q ; last
+            +  ; gone
+            +  %1 = icmp ne ptr %p, null
+            +  call void @llvm.assume(i1 %1)
+            +  ret ptr %p ; last
+            +
+            +declare void @llvm.assume(i1)
+        "#]],
     );
 }
 

@@ -66,13 +66,14 @@ fn values_have_the_type_and_dominate() {
         IR,
         &lines,
         expect![[r#"
-        %x = add i32 %│ %early · %n
-        %x = add i64 %wide, │ %wide · poison · undef
-        %x = phi i32 [ %│ %late · %aside · %early · %n
-        %x = phi i32 [ 0, %│ %entry · %side
-        br label %│ %side · %join
-        store %│ i32 %early · i1 %c · i64 %wide · i32 %n
-    "#]],
+            %x = add i32 %│ %early · %n
+            %x = add i64 %wide, │ %wide · poison · undef
+            %x = phi i32 [ %│ %late · %aside · %early · %n
+            %x = phi i32 [ 0, %│ %entry · %side
+            br label %│ %side · %join
+            store %│ i32 %early · i1 %c · i64 %wide · i32 %n
+            %x = load %│ 
+        "#]],
     );
 }
 
@@ -129,12 +130,12 @@ fn machine_ir() {
         MIR,
         &lines,
         expect![[r#"
-        %3:_(s32) = G_ADD %0, %│ %0
-        G_BR %│ %bb.0 · %bb.1 · %bb.2
-        %3:_(s32) = G_UADD│ G_UADDSAT · G_UADDO · G_UADDE · G_VECREDUCE_ADD · G_VECREDUCE_FADD · G_VECREDUCE_SEQ_FADD
-        %3:s│ sgpr · s
-        S_NOP $│ $sgpr0
-        S_NOP %│ %1 · %0 · %bb.0 · %bb.1 · %bb.2
-    "#]],
+            %3:_(s32) = G_ADD %0, %│ %0
+            G_BR %│ %bb.0 · %bb.1 · %bb.2
+            %3:_(s32) = G_UADD│ G_UADDSAT · G_UADDO · G_UADDE · G_VECREDUCE_ADD · G_VECREDUCE_FADD · G_VECREDUCE_SEQ_FADD
+            %3:s│ sgpr
+            S_NOP $│ $sgpr0
+            S_NOP %│ %1 · %0 · %bb.0 · %bb.1 · %bb.2
+        "#]],
     );
 }
