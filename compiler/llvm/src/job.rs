@@ -77,6 +77,23 @@ impl Job {
         Ok(Self { stage, plan })
     }
 
+    /// LLVM's part of the built-in bank stages on a `.ll` file: the `.mir` file that they start from.
+    /// Instructions that GlobalISel cannot compile give way to stand-ins, which a note says.
+    pub fn before_banks(
+        source: &dyn Source,
+        subject: Subject,
+        options: &Options,
+    ) -> Result<Self, Failure> {
+        let target = Target::choose(source, subject, options)?;
+        check_applies(&NamedStage::Regbank.into(), source.language(), &target)?;
+        let slice = Slice::cut(source, subject, Need::Selection(&target))?;
+        let (stage, options) = (
+            Stage::from(NamedStage::RegbankRules),
+            Options { text_only: false, ..options.clone() },
+        );
+        Ok(Self { plan: Plan::new(slice, target, &options, &stage), stage })
+    }
+
     /// Equal keys give equal results on one toolchain. Edits outside the slice leave it as it is.
     pub fn key(&self) -> Key {
         self.plan.key

@@ -117,6 +117,11 @@ impl<'a> Session<'a> {
         Self { tools, slice, target, options, notes, tagged: Default::default() }
     }
 
+    /// The same job on a variant of its slice.
+    pub fn with_slice(&self, slice: Slice) -> Self {
+        Self { slice, notes: self.notes.clone(), tagged: Default::default(), ..*self }
+    }
+
     pub fn llc(&self) -> &Tool {
         &self.tools.toolchain.llc
     }

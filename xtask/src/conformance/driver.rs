@@ -32,7 +32,7 @@ const NOT_CODEGEN: [&str; 15] = [
     "stats",
 ];
 
-fn runner(context: &Context) -> Result<Runner> {
+pub fn runner(context: &Context) -> Result<Runner> {
     let limits = Limits { time: std::time::Duration::from_secs(120), ..Limits::default() };
     Ok(Runner::new(Toolchain::find(Some(&context.llvm.bin_dir))?, limits))
 }

@@ -7,6 +7,7 @@ mod editing;
 mod ir;
 mod mir;
 mod regbank;
+mod regbank_hover;
 mod sroa;
 mod uniformity;
 
@@ -42,6 +43,7 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("mir-uniformity", regbank::measure_uniformity),
     ("regbank", regbank::measure),
     ("regbank-asm", regbank::measure_assembly),
+    ("regbank-hover", regbank_hover::measure),
     // SROA.
     ("sroa", sroa::corpus),
     ("sroa-fresh", sroa::fresh),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use lowerlens_ir::mir::{self, Function, Properties, SourceIr};
+use lowerlens_ir::mir::{self, Function, OperandKind, Properties, SourceIr};
 use lowerlens_passes::regbank::{self, Coverage, Gpu, Refusal, Until};
 use lowerlens_syntax::{Language, Name};
 use regex::Regex;
@@ -34,7 +34,13 @@ struct Job<'a> {
 
 impl<'a> Job<'a> {
     fn new(context: &'a Context, file: &'a File, cpu: &'a str) -> Option<Self> {
-        let triple = regex!(r#"triple[ ="]+(amdgcn[-\w]*)"#).captures(&file.text)?.get(1)?.as_str();
+        let triple = match regex!(r#"triple[ ="]+(amdgcn[-\w]*)"#).captures(&file.text) {
+            Some(found) => found.get(1)?.as_str(),
+            None if !file.text.contains("triple") && file.text.contains("amdgpu_kernel") => {
+                "amdgcn-amd-amdhsa"
+            }
+            None => return None,
+        };
         let text =
             regex!(r#""target-(cpu|features)"="[^"]*""#).replace_all(&file.text, "\"target\"");
         Some(Self { context, file, triple, cpu, text: text.into() })
@@ -97,9 +103,18 @@ fn canonical(mut function: Function) -> String {
     for (number, &block) in (0..).zip(&function.layout) {
         function.blocks[block].number = number;
     }
+    // LLVM numbers the fixed stack objects backwards each time that it prints them.
+    let mut slots = HashMap::new();
+    for operand in insts.iter().flat_map(|&inst| &function.insts[inst].operands) {
+        if let OperandKind::Slot { slot, .. } = operand.kind {
+            let next = slots.len() as u32;
+            function.slots[slot].id = *slots.entry(slot).or_insert(next);
+        }
+    }
     function.sections.clear();
     let text = mir::print(&function).text;
-    text.split_once("\nbody:").map_or(String::new(), |(_, body)| body.into())
+    let body = text.split_once("\nbody:").map_or("", |(_, body)| body);
+    regex!(r"(from|into) %fixed-stack\.\d+").replace_all(body, "$1 %fixed-stack").into()
 }
 
 fn first_difference(ours: &str, theirs: &str) -> String {

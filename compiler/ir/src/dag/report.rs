@@ -117,9 +117,12 @@ impl Definitions {
         }
         let mut earlier = Vec::new();
         for number in numbers {
-            let (id, Definition { node, inputs }) = (self.in_history[&number], &self.by_number[&number]);
+            let (id, Definition { node, inputs }) =
+                (self.in_history[&number], &self.by_number[&number]);
             let mut operand = |input: &Input| match *input {
-                Input::Named((number, result)) => checked(history, *self.in_history.get(&number)?, result),
+                Input::Named((number, result)) => {
+                    checked(history, *self.in_history.get(&number)?, result)
+                }
                 Input::Leaf(index) => Some(history.add(self.leaves[index].clone()).into()),
             };
             let operands = inputs.iter().map(&mut operand).collect::<Option<_>>()?;

@@ -72,7 +72,8 @@ pub fn nature(function: &Function, inst: &Instruction) -> (Nature, &'static str)
     let reads_vector =
         inst.operands.iter().filter(|it| !it.is_def()).filter_map(|it| it.as_reg()).any(|it| {
             match it.reg {
-                Reg::None | Reg::Virtual(_) => false,
+                Reg::None => false,
+                Reg::Virtual(vreg) => bank(function, vreg).is_some_and(|bank| bank != Bank::Sgpr),
                 Reg::Physical(name) => physical_bank(&function.words[name]) != Bank::Sgpr,
             }
         });

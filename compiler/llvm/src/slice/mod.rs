@@ -6,6 +6,7 @@
 mod adapt;
 mod closure;
 mod reach;
+mod stand_in;
 mod tag;
 
 use std::borrow::Cow;

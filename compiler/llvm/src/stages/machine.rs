@@ -8,7 +8,8 @@ use crate::code::{Dialect, changes};
 use crate::session::{Session, both, joined};
 use crate::{Failure, FailureKind};
 
-const SELECT: &str = "amdgpu-regbankselect";
+pub(super) const SELECT: &str = "amdgpu-regbankselect";
+const OLD_SELECT: &str = "regbankselect";
 const LEGALIZE: &str = "amdgpu-regbanklegalize";
 const COMBINE: &str = "amdgpu-regbank-combiner";
 
@@ -113,7 +114,7 @@ fn bank_span(
     })
 }
 
-pub(super) fn regbank(session: &Session<'_>) -> Result<Preview, Failure> {
+pub(super) fn require_new_banks(session: &Session<'_>) -> Result<(), Failure> {
     let version = &session.llc().build.version;
     if version.major < NEW_REGBANK_SINCE {
         let message = format!(
@@ -123,20 +124,27 @@ pub(super) fn regbank(session: &Session<'_>) -> Result<Preview, Failure> {
         );
         return Err(Failure::new(FailureKind::Unsupported, message));
     }
-    let through = |last: &str, stage| {
-        bank_span(session, &["-new-reg-bank-select".into()], SELECT, SELECT, last)?
-            .preview(session, stage)
+    Ok(())
+}
+
+pub(super) fn regbank(session: &Session<'_>) -> Result<Preview, Failure> {
+    require_new_banks(session)?;
+    // Where the new passes abort, the older one is what `llc -global-isel` really does.
+    let through = |last: &str, stage| match last {
+        OLD_SELECT => bank_span(session, &[], last, last, last)?.preview(session, stage),
+        _ => bank_span(session, &["-new-reg-bank-select".into()], SELECT, SELECT, last)?
+            .preview(session, stage),
     };
     through(LEGALIZE, NamedStage::Regbank.into())
-        .or_else(|failure| stand_in(session, failure, &[SELECT], through))
+        .or_else(|failure| stand_in(session, failure, &[OLD_SELECT, SELECT], through))
 }
 
 pub(super) fn regbank_combiner(session: &Session<'_>) -> Result<Preview, Failure> {
     let through = |last: &str, stage| {
-        bank_span(session, &[], last, "regbankselect", last)?.preview(session, stage)
+        bank_span(session, &[], last, OLD_SELECT, last)?.preview(session, stage)
     };
     through(COMBINE, NamedStage::RegbankCombiner.into())
-        .or_else(|failure| stand_in(session, failure, &["regbankselect"], through))
+        .or_else(|failure| stand_in(session, failure, &[OLD_SELECT], through))
 }
 
 /// The latest earlier pass that does work, with a note on what stopped the one that was wanted.

@@ -5,6 +5,7 @@ pub(crate) mod ir;
 mod machine;
 mod pressure;
 mod run;
+mod unbanked;
 mod uniformity;
 
 use lowerlens_ir::dag::DagStage;
@@ -12,7 +13,7 @@ use lowerlens_ir::preview::{Listing, NamedStage, Preview, Stage};
 
 use crate::code::{Code, Dialect, Tags};
 use crate::session::{Pair, Session};
-use crate::{Failure, FailureKind, dag};
+use crate::{Failure, dag};
 
 pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, Failure> {
     use NamedStage::*;
@@ -32,10 +33,7 @@ pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, F
         Stage::Named(Cost) => crate::cost::preview(session),
         Stage::Named(Pressure) => pressure::preview(session),
         Stage::Named(Run) => run::preview(session, &session.target.run.clone().unwrap_or_default()),
-        Stage::Named(RegbankRules) => Err(Failure::new(
-            FailureKind::Unsupported,
-            format!("LLVM's `{stage}` is not available"),
-        )),
+        Stage::Named(RegbankRules) => unbanked::preview(session),
     }
 }
 

@@ -156,6 +156,9 @@ impl Combiner<'_> {
             G_AMDGPU_READANYLANE => def.vreg(1),
             // 16 bits are read as 32.
             G_TRUNC => def.vreg(1).and_then(read).and_then(|wide| self.input_of(wide, G_ANYEXT)),
+            G_ANYEXT => {
+                def.vreg(1).and_then(|narrow| self.input_of(narrow, G_TRUNC)).and_then(read)
+            }
             G_MERGE_VALUES | G_BUILD_VECTOR | G_CONCAT_VECTORS => {
                 return self.origin_of_merge(def, scalar);
             }

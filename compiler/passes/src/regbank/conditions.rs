@@ -136,6 +136,8 @@ fn why_changing(
         memory.target_flags.is_some_and(|it| function.words[it].contains("amdgpu-noclobber"));
     if memory.atomic.is_some() {
         Some("the load is atomic")
+    } else if memory.pointer.is_none() {
+        Some("the memory operand names no pointer, so nothing says that it is uniform")
     } else if !is_marked && space != Some(CONSTANT_32_BIT) {
         Some("the IR does not mark the pointer as uniform")
     } else if is_constant {

@@ -1,7 +1,7 @@
 //! A machine function under change: instructions in linked lists, with definitions and uses.
 
-use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use lowerlens_ir::mir::{
     Access, Bank, Block, BlockData, Constraint, Effects, Function, Inst, Instruction, Llt,
     MemFlags, MemOperand, Opcode, OperandKind, Reg, Register, Vreg, amdgpu,
@@ -339,6 +339,12 @@ impl Editor {
     pub fn finish(mut self) -> Function {
         let layout = self.layout();
         self.snapshot();
+        // A new block that leads to the rest of its own block leads to whatever now follows it.
+        let originals = self.function.layout.len();
+        for pair in layout.windows(2).filter(|pair| pair[0].index() >= originals) {
+            let successors = self.function.blocks[pair[0]].successors.iter_mut().flatten();
+            successors.filter(|it| it.block.index() < originals).for_each(|it| it.block = pair[1]);
+        }
         // The last part of a split block keeps its identity, as phis need. Branches need the first.
         let head = |block: Block| self.ends[block].head.expand().unwrap_or(block);
         for &block in &self.function.layout {

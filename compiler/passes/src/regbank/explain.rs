@@ -141,7 +141,7 @@ impl Banked<'_> {
             }
             None => text.push('.'),
         }
-        if rule.is_ours {
+        if outcome.is_ours {
             text += " This rule is lowerlens's own: LLVM 22 has none.";
         }
         reason(inst.line, text, None)
@@ -161,7 +161,7 @@ impl Banked<'_> {
                 .then(|| listed + if names.next().is_some() { " and others" } else { "" })
         };
         let missing = list(&|outcome| outcome.rule.is_none());
-        let ours = list(&|outcome| outcome.rule.is_some_and(|rule| rule.is_ours));
+        let ours = list(&|outcome| outcome.rule.is_some() && outcome.is_ours);
         let is_early = !self.source.properties.contains(Properties::LEGALIZED);
         [
             is_early.then(|| "This function does not say `legalized: true`. The rules expect legal types, so run `llc -run-pass=legalizer` first.".into()),
@@ -181,9 +181,7 @@ fn describe(repair: Repair) -> &'static str {
         Repair::Masked => "is extended to a 32-bit 0 or 1",
         Repair::CopiedToVgpr => "is copied to a VGPR",
         Repair::MadeLaneMask => "becomes a lane mask",
-        Repair::ReadBack => {
-            "has no scalar instruction, so the vector unit computes it and it is read back"
-        }
+        Repair::ReadBack => "is computed by the vector unit and read back",
         Repair::ReadFirstLane => "must be scalar, so its first lane is read",
         Repair::Waterfall => {
             "must be scalar, so a waterfall loop runs the instruction once for each of its values"

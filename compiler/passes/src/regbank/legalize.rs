@@ -29,6 +29,8 @@ pub(super) enum Repair {
 pub(super) struct Outcome {
     pub inst: Inst,
     pub rule: Option<&'static Rule>,
+    /// LLVM 22 has no rule for it.
+    pub is_ours: bool,
     /// The first condition that ruled out an earlier rule, with the answer that it gave.
     pub obstacle: Option<(Condition, bool)>,
     pub repairs: SmallVec<[(Repair, Vreg); 2]>,
@@ -65,7 +67,8 @@ impl<'a> Legalizer<'a> {
 
     /// Applies the first rule that fits. A lowering may call this for an instruction that it made.
     pub fn legalize(&mut self, inst: Inst) -> Outcome {
-        let mut outcome = Outcome { inst, rule: None, obstacle: None, repairs: SmallVec::new() };
+        let mut outcome =
+            Outcome { inst, rule: None, is_ours: false, obstacle: None, repairs: SmallVec::new() };
         let operands = self.b.inst(inst).explicit().iter().enumerate();
         let registers: SmallVec<[(usize, Vreg); 4]> =
             operands.filter_map(|(index, operand)| Some((index, operand.vreg()?))).collect();
@@ -127,13 +130,13 @@ impl<'a> Legalizer<'a> {
             *self.rules.entry((inst.opcode, intrinsic)).or_insert_with(|| rules_for(name()));
         rules.iter().find(|rule| {
             let mut pairs = rule.patterns.iter().zip(registers);
-            if rule.patterns.len() > registers.len()
-                || !pairs.all(|(pattern, &(_, vreg))| {
-                    pattern.admits(self.b.ty(vreg), self.is_divergent(vreg))
-                })
-            {
+            let marks = pairs.try_fold(rule.is_ours, |is_ours, (pattern, &(_, vreg))| {
+                Some(is_ours | pattern.admits(self.b.ty(vreg), self.is_divergent(vreg))?)
+            });
+            let Some(is_ours) = marks.filter(|_| rule.patterns.len() <= registers.len()) else {
                 return false;
-            }
+            };
+            outcome.is_ours = is_ours;
             let unmet = rule
                 .conditions
                 .iter()
@@ -163,7 +166,8 @@ impl<'a> Legalizer<'a> {
         let computed = b.register(to);
         b.set_operand(inst, index, computed);
         if action == Action::Trunc {
-            if b.is_used(vreg) {
+            // A lowering makes an instruction before its users.
+            if b.is_used(vreg) || vreg.index() >= self.first_new {
                 b.op(Opcode::G_TRUNC, vreg, &[computed]);
             }
         } else if ty == S1 {

@@ -10,6 +10,7 @@ mod combine;
 mod conditions;
 mod editor;
 mod explain;
+mod from_ir;
 mod gpu;
 mod legalize;
 mod lower;
@@ -30,6 +31,7 @@ use lowerlens_syntax::Severity;
 use self::builder::Builder;
 use self::conditions::Setting;
 use self::editor::{Editor, Point};
+pub use self::from_ir::from_ir;
 pub use self::gpu::Gpu;
 use self::legalize::{Legalizer, Outcome};
 use self::select::Choice;
@@ -86,6 +88,12 @@ pub enum Until {
     Rules,
     /// The stage `regbank`.
     Combiner,
+}
+
+impl Until {
+    fn stage(self) -> NamedStage {
+        if self == Self::Rules { NamedStage::RegbankRules } else { NamedStage::Regbank }
+    }
 }
 
 /// A function after the pass, with the record of what happened.
@@ -170,13 +178,16 @@ impl Banked<'_> {
             }));
         }
         links.dedup();
-        let stage =
-            if self.until == Until::Rules { NamedStage::RegbankRules } else { NamedStage::Regbank };
+
         Preview {
             changes: self.changes(&links),
             reasons: self.reasons(),
             notes: self.notes(),
-            ..bare_preview(stage, self.setting.gpu, Listing { text: printed.text, links })
+            ..bare_preview(
+                self.until.stage(),
+                self.setting.gpu,
+                Listing { text: printed.text, links },
+            )
         }
     }
 
@@ -185,7 +196,7 @@ impl Banked<'_> {
         self.outcomes.iter().map(|outcome| {
             let coverage = match outcome.rule {
                 None => Coverage::None,
-                Some(rule) if rule.is_ours => Coverage::Ours,
+                Some(_) if outcome.is_ours => Coverage::Ours,
                 Some(_) => Coverage::Llvm,
             };
             (self.source.insts[outcome.inst].line, coverage)

@@ -35,7 +35,7 @@ impl Choice {
     }
 }
 
-/// Gives a bank to each register that has none. Generic instructions must use only registers with
+/// Chooses every bank, unless the source gives them all. Generic instructions must use only registers with
 /// banks, so copies part them from the registers that have classes.
 pub(super) fn run(editor: &mut Editor, uniformity: &Uniformity) -> Vec<Choice> {
     let selector = Selector::new(editor, uniformity);
@@ -49,14 +49,20 @@ pub(super) fn run(editor: &mut Editor, uniformity: &Uniformity) -> Vec<Choice> {
         for index in 0..editor.inst(inst).operands.len() {
             let operand = editor.inst(inst).operands[index];
             let Some(vreg) = operand.vreg() else { continue };
-            let given = editor.bank(vreg);
+            let given = editor.bank(vreg).filter(|_| !is_pending);
             if !editor.has_class(vreg) {
                 if !operand.is_def() {
                     continue;
                 }
                 let bank = given.unwrap_or_else(|| selector.choose(editor, vreg).0);
                 editor.function.registers[vreg].constraint = Constraint::Bank(bank);
-            } else if is_pending && editor.function.is_generic(opcode) {
+            } else if is_pending
+                && editor.function.is_generic(opcode)
+                && (operand.is_def()
+                    || !editor
+                        .def(vreg)
+                        .is_some_and(|def| editor.function.is_generic(editor.inst(def).opcode)))
+            {
                 selector.part_from_class(editor, inst, index, vreg);
             } else {
                 continue;

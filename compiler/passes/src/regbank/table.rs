@@ -48,7 +48,8 @@ pub(super) struct Rule {
 pub(super) struct Pattern {
     pub divergent: Option<bool>,
     /// Any type fits if there are none.
-    types: Vec<TypePattern>,
+    /// Each with whether LLVM 22 lacks the rule for it.
+    types: Vec<(TypePattern, bool)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,14 +103,21 @@ impl Actions {
 }
 
 impl Pattern {
-    pub fn admits(&self, ty: Llt, divergent: bool) -> bool {
-        let fits = |pattern: &TypePattern| match *pattern {
+    /// If the operand fits, whether LLVM 22 lacks the rule for its type.
+    pub fn admits(&self, ty: Llt, divergent: bool) -> Option<bool> {
+        let fits = |(pattern, _): &&(TypePattern, bool)| match *pattern {
             TypePattern::Exact(exact) => ty == exact,
             TypePattern::Width(width) => bits(ty) == width && bits(ty.element_type()) >= 16,
             TypePattern::Pointer => ty.is_pointer(),
         };
-        self.divergent.is_none_or(|wanted| wanted == divergent)
-            && (self.types.is_empty() || self.types.iter().any(fits))
+        if self.divergent.is_some_and(|wanted| wanted != divergent) {
+            return None;
+        }
+        self.types
+            .iter()
+            .find(fits)
+            .map(|&(_, is_ours)| is_ours)
+            .or(self.types.is_empty().then_some(false))
     }
 
     fn parse(word: &str) -> Option<Self> {
@@ -118,7 +126,10 @@ impl Pattern {
             ("div", types) => (Some(true), types),
             _ => (None, word),
         };
-        let types = types.split(',').filter(|ty| *ty != "_").map(TypePattern::parse);
+        let types = types
+            .split(',')
+            .filter(|ty| *ty != "_")
+            .map(|ty| Some((TypePattern::parse(ty.trim_start_matches('+'))?, ty.starts_with('+'))));
         Some(Self { divergent, types: types.collect::<Option<_>>()? })
     }
 }
@@ -141,13 +152,13 @@ impl TypePattern {
 
 impl Rule {
     fn parse(line: &str) -> Option<Self> {
-        let mut columns = line.trim_start_matches('+').split('|');
+        let mut columns = line.trim_start_matches("+ ").split('|');
         let (conditions, patterns): (Vec<_>, Vec<_>) =
             columns.next()?.split_whitespace().partition(|word| word.starts_with(['?', '!']));
         let condition = |word: &&str| Some((Condition::parse(&word[1..])?, word.starts_with('?')));
         let (results, inputs) = columns.next()?.split_once('=')?;
         Some(Self {
-            is_ours: line.starts_with('+'),
+            is_ours: line.starts_with("+ "),
             patterns: patterns.into_iter().map(Pattern::parse).collect::<Option<_>>()?,
             conditions: conditions.iter().map(condition).collect::<Option<_>>()?,
             results: Actions::parse(results)?,

@@ -26,7 +26,7 @@ impl Builtin {
         let &Stage::Named(stage) = stage else { return None };
         let language = subject.module.language();
         match (language, stage) {
-            (Language::Ir, Sroa | Uniformity | UndefPhi)
+            (Language::Ir, Sroa | Uniformity | UndefPhi | RegbankRules | Regbank)
             | (Language::Mir, Uniformity | RegbankRules | Regbank) => {}
             _ => return None,
         }
@@ -34,6 +34,10 @@ impl Builtin {
             Ok(processor) => processor,
             Err(failure) => return Some(Self::Ready(Err(failure))),
         };
+        if language == Language::Ir && matches!(stage, RegbankRules | Regbank) {
+            let planned = super::regbank::plan(subject, stage, processor, options);
+            return Some(planned.unwrap_or_else(|failure| Self::Ready(Err(failure))));
+        }
         if let Some((item, _)) = subject.function {
             return Some(Self::Ready(of_function(item, stage, processor)));
         }

@@ -3,6 +3,7 @@
 
 mod agreement;
 mod builtin;
+mod regbank;
 
 use std::fmt::Display;
 use std::sync::Arc;

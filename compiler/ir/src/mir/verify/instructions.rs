@@ -150,7 +150,7 @@ impl Verifier<'_> {
                 (_, OperandKind::Reg(it))
                     if matches!(it.reg, Reg::Physical(_)) && !name.starts_with("G_AMDGPU") =>
                 {
-                    demand(Severity::Error, "a virtual register; `COPY` the physical one");
+                    demand(Severity::Error, "a virtual register, such as a `COPY` of this one,");
                 }
                 (Some(&Parameter::Typed(ty)), _) => {
                     match (function.ty(operand), first[usize::from(ty)]) {

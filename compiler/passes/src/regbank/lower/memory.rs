@@ -2,7 +2,7 @@
 
 use lowerlens_ir::mir::Opcode::{self, *};
 use lowerlens_ir::mir::{
-    Bank, InstFlags, Llt, MemOperand, Operand, OperandKind, Reg, RegFlags, Vreg,
+    Bank, InstFlags, Llt, MemOperand, Operand, OperandKind, Reg, RegFlags, Vreg, Words,
 };
 
 use super::Old;
@@ -21,8 +21,15 @@ fn resized(whole: Llt, width: u32) -> Llt {
 }
 
 /// The access of type `ty` that starts `offset` bytes into `whole`.
-fn part_of(whole: &MemOperand, offset: u32, ty: Llt) -> MemOperand {
+fn part_of(words: &mut Words, whole: &MemOperand, offset: u32, ty: Llt) -> MemOperand {
     let mut part = whole.clone();
+    // A range of values says nothing of an access of another width.
+    part.metadata = whole.metadata.map(|all| {
+        let kept =
+            words[all].split(", ").skip(1).filter(|attachment| !attachment.starts_with("!range"));
+        let kept: String = kept.flat_map(|attachment| [", ", attachment]).collect();
+        words.intern(&kept)
+    });
     let mut base = base_alignment(whole);
     // Without a pointer there is nothing for an offset to be relative to.
     if whole.pointer.is_none() {
@@ -69,12 +76,8 @@ impl Legalizer<'_> {
                 address = self.b.flagged(G_PTR_ADD, flags, to, &[pointer, step]);
             }
             let part = resized(ty, width);
-            parts.push(self.load(
-                G_LOAD,
-                To::New(bank, part),
-                &[address.into()],
-                part_of(&memory, offset, part),
-            ));
+            let memory = part_of(&mut self.b.function.words, &memory, offset, part);
+            parts.push(self.load(G_LOAD, To::New(bank, part), &[address.into()], memory));
             offset += width / 8;
         }
         let least = self.b.ty(*parts.last()?);
@@ -89,8 +92,8 @@ impl Legalizer<'_> {
         let (address, memory) = self.access(old)?;
         let ty = self.b.ty(old.result);
         let wide = resized(ty, 128);
-        let loaded =
-            self.load(old.opcode, To::New(Bank::Sgpr, wide), &address, part_of(&memory, 0, wide));
+        let memory = part_of(&mut self.b.function.words, &memory, 0, wide);
+        let loaded = self.load(old.opcode, To::New(Bank::Sgpr, wide), &address, memory);
         if ty.is_vector() {
             let part = if ty.element_type() == S16 { S16.with_lanes(2) } else { ty.element_type() };
             let parts = self.b.unmerge(Bank::Sgpr, part, loaded);
@@ -105,7 +108,8 @@ impl Legalizer<'_> {
     pub(super) fn widen_access(&mut self, old: &Old) -> Option<()> {
         let (address, memory) = self.access(old)?;
         let to = if old.opcode == G_LOAD { old.result.into() } else { SGPR32 };
-        let loaded = self.load(G_LOAD, to, &address, part_of(&memory, 0, S32));
+        let wide = part_of(&mut self.b.function.words, &memory, 0, S32);
+        let loaded = self.load(G_LOAD, to, &address, wide);
         let width = 8 * size(&memory) as i64;
         if old.opcode == G_ZEXTLOAD {
             let mask = self.b.constant(SGPR32, (1 << width) - 1);
@@ -140,7 +144,11 @@ impl Legalizer<'_> {
                 policy,
                 no_index,
             ];
-            let memory = if count == 1 { memory.clone() } else { part_of(&memory, start, part) };
+            let memory = if count == 1 {
+                memory.clone()
+            } else {
+                part_of(&mut self.b.function.words, &memory, start, part)
+            };
             let loaded = self.load(opcode, to, &address, memory);
             self.legalize(self.b.def(loaded)?);
             self.b.serve(old.inst);

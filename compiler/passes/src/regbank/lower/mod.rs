@@ -83,6 +83,9 @@ impl Legalizer<'_> {
             result: instruction.vreg(0)?,
             inputs: instruction.uses().collect(),
         };
+        if old.inputs.is_empty() && lowering != Lowering::WidenConstant {
+            return None;
+        }
         match lowering {
             Lowering::ExtendBySelect => self.extend_by_select(old),
             Lowering::ExtendTo64 => self.extend_to_64(old),
