@@ -101,6 +101,21 @@ fn names_stay_text_in_dot() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn llvm_is_given_what_it_reads_however_the_file_was_saved() {
+    for clean in [KERNEL, SELECT_MIR] {
+        let expected = llvm_run(&["show", "asm", "-"], clean).stdout;
+        assert_has(&expected, &["v_cndmask_b32"]);
+        for form in
+            [clean.trim_end().into(), clean.replace('\n', "\r\n"), format!("\u{feff}{clean}")]
+        {
+            assert_eq!(llvm_run(&["check", "-"], &form).stdout, "");
+            assert_eq!(llvm_run(&["show", "asm", "-"], &form).stdout, expected);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn a_whole_file_is_what_llvm_itself_prints() {
     let tool = |name: &str, arguments: &[&str]| {
         run(Command::new(format!("{}/{name}", llvm_folder(22))), arguments, KERNEL).stdout

@@ -85,3 +85,21 @@ fn what_stops_the_back_end_is_shown_on_its_instruction() {
     assert_eq!(summary(&client.diagnostics()), []);
     assert_eq!(summary(&client.diagnostics()), [(3, "llvm-backend")]);
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn host_code_with_no_triple_is_not_judged_on_a_gpu() {
+    let mut client = with_llvm_22();
+    let file = File::open(
+        &mut client,
+        LL,
+        "define void @f() {\n  call void @llvm.x86.sse2.pause()\n  ret void\n}\n",
+    );
+    assert_has(section(&file.hover(&mut client, "call"), "No result"), &["Assembly"]);
+    assert_eq!(
+        client.request("textDocument/codeLens", json!({ "textDocument": { "uri": LL } })),
+        json!([])
+    );
+    client.edit(LL, [0, 0], [0, 0], "!0 = !{}\n");
+    assert_eq!(summary(&client.diagnostics()), []);
+}

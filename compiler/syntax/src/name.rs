@@ -14,6 +14,7 @@ pub enum Name {
 
 impl Name {
     /// Reads what follows a sigil or precedes a label's colon: `7`, `x` or `"a b"`.
+    #[inline]
     pub fn parse(spelling: &str) -> Self {
         let text = match spelling.as_bytes().first() {
             Some(b'"') => spelling[1..].strip_suffix('"').unwrap_or(&spelling[1..]),
@@ -97,6 +98,7 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    #[inline]
     pub fn new(space: Space, name: Name) -> Self {
         Self { space, name }
     }

@@ -82,6 +82,7 @@ impl Index {
         index
     }
 
+    #[inline]
     pub fn find(&self, symbol: &Symbol) -> Option<EntityId> {
         let node = node_number(symbol).and_then(|number| *self.nodes.get(number)?);
         node.or_else(|| self.others.get(symbol).copied())

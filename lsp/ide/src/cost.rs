@@ -14,20 +14,17 @@ const MOST_LENSES: usize = 256;
 /// The functions that get a lens, each with its name's range. If there are too many, kernels win.
 pub fn places(snapshot: &Snapshot, config: &Config) -> Vec<(TextRange, String)> {
     let Some(Subject { module, .. }) = Subject::file(snapshot) else { return Vec::new() };
-    let is_for_gpu = || {
-        let target = Target::choose(&module, lowerlens_llvm::Subject::Module, &config.options);
-        target.is_ok_and(|target| target.is_amdgcn())
-    };
     let is_ir_file = *module.role() == ModuleKind::File && module.language() == Language::Ir;
-    if config.engine == EngineChoice::Builtin || !is_ir_file || !is_for_gpu() {
-        return Vec::new();
-    }
+    let is_wanted = is_ir_file && config.engine != EngineChoice::Builtin;
+    let target = is_wanted
+        .then(|| Target::choose(&module, lowerlens_llvm::Subject::Module, &config.options).ok());
+    let Some(target) = target.flatten().filter(Target::is_amdgcn) else { return Vec::new() };
     let mut items: Vec<_> = module.items().collect();
     items.sort_by_cached_key(|item| {
         !item.text().lines().next().is_some_and(|it| it.contains("amdgpu_kernel"))
     });
     let place = |function: Subject<'_>| {
-        let (item, entity) = function.function?;
+        let (item, entity) = function.function.filter(|_| function.is_meant_for(&target))?;
         Some((item.absolute(entity.name_range), function.extent().name?))
     };
     let mut places: Vec<_> = items

@@ -91,6 +91,14 @@ impl<'a> Subject<'a> {
         Extent { name, lines, language: self.module.language() }
     }
 
+    /// Whether anyone asked for `target`. Host code that names none gets a GPU for its previews, but
+    /// is not to be judged or costed on one.
+    pub fn is_meant_for(self, target: &llvm::Target) -> bool {
+        let text = self.function.map_or("", |(item, _)| item.text());
+        [target.origin, target.cpu_origin].iter().any(|origin| *origin != llvm::Origin::Default)
+            || ["amdgpu_", "llvm.amdgcn.", "$vgpr", "$sgpr"].iter().any(|sign| text.contains(sign))
+    }
+
     pub fn for_llvm(self) -> llvm::Subject {
         self.function.map_or(llvm::Subject::Module, |(item, _)| llvm::Subject::Function(item.id))
     }

@@ -3,7 +3,9 @@
 use std::hash::BuildHasher;
 
 use lowerlens_db::{Item, Module, Snapshot};
-use lowerlens_llvm::{Age, Check, Failure, FailureKind, Finding, Options, Verdict, verdict};
+use lowerlens_llvm::{
+    Age, Check, Failure, FailureKind, Finding, Options, Target, Verdict, verdict,
+};
 use lowerlens_syntax::{
     Code, Diagnostic, ItemKind, LineIndex, ModuleKind, TextRange, TextSize, offset,
 };
@@ -15,7 +17,7 @@ use crate::diagnostics::{self, Problem};
 const BACKEND: Code = Code("llvm-backend");
 
 /// LLVM reads this much in the time between two words. Of a larger module, it checks the edited
-/// functions while the user types, and the whole when the file is opened or saved.
+/// functions while the user types, and the whole only at greater intervals.
 const LARGEST_CHECKED_WHOLE: TextSize = TextSize::new(512 << 10);
 
 /// Stands for an item for as long as its text stays the same.
@@ -59,17 +61,26 @@ impl Question {
         modules.filter_map(|module| Self::about(Subject::whole(module), options)).collect()
     }
 
-    /// What is worth asking after edits at these places.
-    pub fn after_edits(snapshot: &Snapshot, options: &Options, at: &[TextSize]) -> Vec<Self> {
+    /// About the functions that hold these places, and whether they hold them all. Nothing if the
+    /// document is small enough to be asked about whole.
+    pub fn about_edits(
+        snapshot: &Snapshot,
+        options: &Options,
+        at: &[TextSize],
+    ) -> Option<(Vec<Self>, bool)> {
         if snapshot.text().end() <= LARGEST_CHECKED_WHOLE {
-            return Self::about_all(snapshot, options);
+            return None;
         }
         let mut items: Vec<_> = at.iter().filter_map(|&at| snapshot.item_at(at)).collect();
         items.sort_by_key(|item| item.start());
         items.dedup_by_key(|item| item.start());
-        let functions =
-            items.into_iter().filter(|it| is_input(&it.module)).filter_map(Subject::of_item);
-        functions.filter_map(|function| Self::about(function, options)).collect()
+        items.retain(|item| is_input(&item.module));
+        let questions: Vec<_> = items
+            .iter()
+            .filter_map(|&item| Self::about(Subject::of_item(item)?, options))
+            .collect();
+        let is_complete = questions.len() == items.len();
+        Some((questions, is_complete))
     }
 }
 
@@ -119,7 +130,17 @@ impl Verdicts {
     }
 
     /// Takes what stopped `llc` on a function, if anything did. Tells whether that is news.
-    pub fn record_backend(&mut self, function: Item<'_>, failure: Option<&Failure>) -> bool {
+    pub fn record_backend(
+        &mut self,
+        function: Item<'_>,
+        failure: Option<&Failure>,
+        options: &Options,
+    ) -> bool {
+        let is_meant = |it: Subject<'_>| {
+            Target::choose(&it.module, it.for_llvm(), options)
+                .is_ok_and(|target| it.is_meant_for(&target))
+        };
+        let failure = failure.filter(|_| Subject::of_item(function).is_some_and(is_meant));
         let stop = failure.filter(|it| it.kind == FailureKind::Backend).and_then(|failure| {
             // Line 0 is the function as a whole: one that is unused or inlined leaves no code.
             let line = LineIndex::new(function.text()).range(failure.line.filter(|&it| it > 0)?);

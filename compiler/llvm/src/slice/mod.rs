@@ -251,7 +251,11 @@ impl Builder {
         self.parts.push(Part { range: from..self.text.len(), kind, item, offset });
     }
 
-    fn finish(self, language: Language, focus: Option<Focus>, reach: Reach) -> Slice {
+    fn finish(mut self, language: Language, focus: Option<Focus>, reach: Reach) -> Slice {
+        // LLVM's YAML reader takes `...` for a key unless a line ending follows.
+        if !self.text.ends_with('\n') {
+            self.text.push('\n');
+        }
         Slice { language, text: self.text.into(), parts: self.parts, focus, reach }
     }
 }

@@ -73,6 +73,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The name in a label or in a token with a sigil.
+    #[inline]
     pub fn name(&self, token: usize) -> Option<Name> {
         let spelling = self.spelling(token);
         match self.kind(token) {
@@ -102,6 +103,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The kind of entity that can only start at this token.
+    #[inline]
     fn entity_start(&self, token: usize) -> Option<EntityKind> {
         let is_assigned = || self.kind(token + 1) == TokenKind::Equal;
         Some(match self.kind(token) {

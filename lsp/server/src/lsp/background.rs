@@ -23,6 +23,8 @@ use crate::lock;
 
 /// Longer than the gap between two keys of one word.
 const TYPING_PAUSE: Duration = Duration::from_millis(250);
+/// Before LLVM reads the whole of a large file again.
+const THINKING_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -32,14 +34,15 @@ pub enum Cause {
 }
 
 pub async fn follow(server: Server, uri: Uri, cause: Cause) -> Result<()> {
-    let (context, shown) = server.diagnose(&uri, None).await?;
+    let (context, mut shown) = server.diagnose(&uri, None).await?;
     if cause == Cause::Edited {
         tokio::time::sleep(TYPING_PAUSE).await;
     }
     let edited = server.read(&uri, |view| Ok(view.unchecked.last().copied())).await?;
+    let mut awaits_whole_check = false;
     if context.config.engine != EngineChoice::Builtin {
-        server.ask_llvm(&context).await?;
-        server.diagnose(&uri, Some(shown)).await?;
+        awaits_whole_check = server.ask_llvm(&context, cause == Cause::Edited).await?;
+        shown = server.diagnose(&uri, Some(shown)).await?.1;
     }
     // A hover is likeliest where the user types, or in a file's only function.
     let starter = server.clone();
@@ -55,6 +58,11 @@ pub async fn follow(server: Server, uri: Uri, cause: Cause) -> Result<()> {
         Some(Focus::on(&starter, view, function))
     };
     server.read(&uri, move |view| Ok(ahead(view))).await?;
+    if awaits_whole_check {
+        tokio::time::sleep(THINKING_PAUSE).await;
+        server.ask_llvm(&context, false).await?;
+        server.diagnose(&uri, Some(shown)).await?;
+    }
     Ok(())
 }
 
@@ -80,15 +88,21 @@ impl Server {
         self.read(uri, diagnose).await
     }
 
-    async fn ask_llvm(&self, context: &Context) -> Result<()> {
-        let questions = self.read_unchanged(context, |view| {
-            let options = &view.context.config.options;
-            match view.awaits_whole_check {
-                true => Question::about_all(&view.snapshot, options),
-                false => Question::after_edits(&view.snapshot, options, &view.unchecked),
+    /// Tells whether a part of the file is still unchecked.
+    async fn ask_llvm(&self, context: &Context, only_edits: bool) -> Result<bool> {
+        let questions = self.read_unchanged(context, move |view| {
+            let (snapshot, options) = (&view.snapshot, &view.context.config.options);
+            match only_edits
+                .then(|| Question::about_edits(snapshot, options, &view.unchecked))
+                .flatten()
+            {
+                Some((questions, is_complete)) => {
+                    (questions, view.awaits_whole_check || !is_complete)
+                }
+                None => (Question::about_all(snapshot, options), false),
             }
         });
-        let (questions, llvm) = (questions.await?, context.llvm.clone());
+        let ((questions, awaits_whole_check), llvm) = (questions.await?, context.llvm.clone());
         let (answers, failure) = with_llvm(move |cancel| llvm.ask(questions, cancel)).await?;
         match failure {
             Some(failure) if failure.kind == FailureKind::NoToolchain => {
@@ -107,8 +121,8 @@ impl Server {
         });
         recorded.await?;
         let context = context.clone();
-        self.queue(move |files| files.mark_checked(&context));
-        Ok(())
+        self.queue(move |files| files.mark_checked(&context, awaits_whole_check));
+        Ok(awaits_whole_check)
     }
 
     /// Shows or clears what stops `llc` on the function that starts on `first_line`.
@@ -120,8 +134,11 @@ impl Server {
     ) -> Result<()> {
         let is_news = self.read_unchanged(&context, move |View { snapshot, context, .. }| {
             snapshot.item_at_line(first_line).is_some_and(|function| {
-                Arc::make_mut(&mut lock(&context.memory.verdicts))
-                    .record_backend(function, failure.as_ref())
+                Arc::make_mut(&mut lock(&context.memory.verdicts)).record_backend(
+                    function,
+                    failure.as_ref(),
+                    &context.config.options,
+                )
             })
         });
         if is_news.await? {

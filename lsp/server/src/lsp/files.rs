@@ -205,11 +205,11 @@ impl Files {
         }
     }
 
-    pub fn mark_checked(&mut self, context: &Context) {
+    pub fn mark_checked(&mut self, context: &Context, awaits_whole_check: bool) {
         let file = self.open.get_mut(&context.positions.uri);
         if let Some(file) = file.filter(|file| file.revision == context.revision) {
             file.unchecked.clear();
-            file.awaits_whole_check = false;
+            file.awaits_whole_check = awaits_whole_check;
         }
     }
 
