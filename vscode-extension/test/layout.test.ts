@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Graph } from "../src/protocol";
-import { MOST_NODES, neighbourhood, nodesAt, place } from "../src/webview/layout";
+import { neighbourhood, nodesAt, place, REACH } from "../src/webview/layout";
 
 /** Node `n` is for line `10 * n` and follows node `n - 1`. */
 function chain(length: number): Graph {
@@ -17,9 +17,9 @@ test("a block stands for the lines up to the next block, and a DAG node for its 
 test("a huge graph is cut to the nodes around the cursor", () => {
   const graph = chain(100_000);
   const part = neighbourhood(graph, nodesAt(graph, 500_000, false));
-  assert.equal(part.nodes.length, MOST_NODES);
-  assert(part.nodes.every(({ id }) => Math.abs(Number(id) - 50_000) <= MOST_NODES / 2));
-  assert.equal(part.edges.length, MOST_NODES - 1);
+  assert.equal(part.nodes.length, 2 * REACH + 1);
+  assert(part.nodes.every(({ id }) => Math.abs(Number(id) - 50_000) <= REACH));
+  assert.equal(part.edges.length, 2 * REACH);
 });
 
 test("nodes are laid out from top to bottom, whatever their names", () => {

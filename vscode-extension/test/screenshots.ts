@@ -1,8 +1,9 @@
 // The program behind scripts/screenshots. Neovim is photographed in VS Code's terminal.
+import assert from "node:assert/strict";
 import { copyFileSync } from "node:fs";
 import * as path from "node:path";
 import { kernelLine } from "./example";
-import { REPOSITORY, shows, Workbench } from "./workbench";
+import { eventually, REPOSITORY, shows, textOf, Workbench } from "./workbench";
 
 const [output = ".", file = path.join(REPOSITORY, "examples/kernel.ll"), at] = process.argv.slice(2);
 const name = path.basename(file);
@@ -39,8 +40,13 @@ async function photographNeovim(code: Workbench, shade: string): Promise<void> {
   await code.page.keyboard.type(`${String(line)}G^zz:Lowerlens asm\n`);
   await shows(screen, /│\s+[sv]_\w+ /);
   await shoot("view");
-  await code.page.keyboard.type("K");
-  await shows(screen, /╰/);
+  await eventually(async () => {
+    await code.page.keyboard.type("l");
+    await screen.getByText("╰").waitFor({ state: "detached" });
+    await code.page.keyboard.type("^K");
+    await shows(screen, /╰/);
+    assert.match(await textOf(screen), FINISHED_HOVER);
+  });
   await shoot("hover");
 }
 
@@ -48,6 +54,7 @@ async function photograph(shade: string, theme: string): Promise<void> {
   const code = new Workbench({
     "breadcrumbs.enabled": false,
     "editor.fontSize": 13,
+    "editor.lightbulb.enabled": "off",
     "security.workspace.trust.enabled": false,
     "terminal.integrated.enableKittyKeyboardProtocol": false,
     "terminal.integrated.fontSize": 13,

@@ -2,13 +2,15 @@ import { type EdgeLabel, Graph as Layered, type GraphLabel, layout, type NodeLab
 import type { Graph, GraphNode } from "../protocol";
 
 /** Layout time grows faster than the graph, and a picture of more nodes cannot be read. */
-export const MOST_NODES = 80;
+const MOST_NODES = 80;
+/** How many nodes of a larger graph are shown before the cursor's, and how many after. */
+export const REACH = 12;
 const MOST_EDGES = 3 * MOST_NODES;
 const MOST_LINES = 12;
 const MOST_COLUMNS = 48;
 const WRAPPED_LINE = /\S.{0,18}(?=\s|$)|\S{1,20}/g;
 const MOST_WRAPPED_LINES = 4;
-const MOST_USERS = 12;
+const STUB = 14;
 export const PADDING = 8;
 
 export interface Placed {
@@ -25,27 +27,31 @@ export function nodesAt(graph: Graph, line: number, blocks: boolean): GraphNode[
   return graph.nodes.filter((node) => node.line === wanted);
 }
 
-/** The graph, or if it is too large, the part that is nearest to `centre`. */
+/** The nodes nearest to `seeds` along edges in one direction, the seeds included. */
+function reach(graph: Graph, seeds: GraphNode[], start: "from" | "to", end: "from" | "to"): Set<GraphNode["id"]> {
+  const next = new Map(graph.nodes.map(({ id }) => [id, [] as GraphNode["id"][]]));
+  for (const edge of graph.edges) {
+    next.get(edge[start])?.push(edge[end]);
+  }
+  const reached = new Set(seeds.map(({ id }) => id));
+  // A set visits what is added while it is walked, which makes this breadth-first.
+  for (const id of reached) {
+    for (const neighbour of next.get(id) ?? []) {
+      if (reached.size < seeds.length + REACH) {
+        reached.add(neighbour);
+      }
+    }
+  }
+  return reached;
+}
+
+/** The graph, or if it is too large, `centre` with what leads to it and what follows from it. */
 export function neighbourhood(graph: Graph, centre: GraphNode[]): Graph {
   if (graph.nodes.length <= MOST_NODES && graph.edges.length <= MOST_EDGES) {
     return graph;
   }
-  const neighbours = new Map(graph.nodes.map(({ id }) => [id, [] as GraphNode["id"][]]));
-  for (const { from, to } of graph.edges) {
-    neighbours.get(from)?.push(to);
-    neighbours.get(to)?.push(from);
-  }
-  const seeds = centre.length > 0 ? centre : graph.nodes;
-  const kept = new Set(seeds.slice(0, MOST_NODES).map(({ id }) => id));
-  // A set visits what is added while it is walked, which makes this breadth-first.
-  for (const id of kept) {
-    const next = neighbours.get(id) ?? [];
-    // A constant that the whole block uses would otherwise fill the picture with strangers.
-    const isHub = next.length > MOST_USERS && !seeds.some((seed) => seed.id === id);
-    for (const neighbour of isHub ? [] : next.slice(0, MOST_NODES - kept.size)) {
-      kept.add(neighbour);
-    }
-  }
+  const seeds = (centre.length > 0 ? centre : graph.nodes).slice(0, MOST_NODES - 2 * REACH);
+  const kept = new Set([...reach(graph, seeds, "to", "from"), ...reach(graph, seeds, "from", "to")]);
   return {
     title: graph.title,
     nodes: graph.nodes.filter(({ id }) => kept.has(id)),
@@ -64,10 +70,17 @@ function abridge(label: string): string[] {
   return shown.map((line) => (line.length > MOST_COLUMNS ? `${line.slice(0, MOST_COLUMNS - 1)}…` : line));
 }
 
+/** An edge that goes down leaves by the bottom and enters by the top, clear of the nodes beside. */
+function downwards(points: Point[], tail: NodeLabel, head: NodeLabel): Point[] {
+  const from = { x: tail.x ?? 0, y: (tail.y ?? 0) + tail.height / 2 };
+  const to = { x: head.x ?? 0, y: (head.y ?? 0) - head.height / 2 };
+  return from.y < to.y ? [from, { ...from, y: from.y + STUB }, ...points.slice(1, -1), { ...to, y: to.y - STUB }, to] : points;
+}
+
 /** Lays a graph out from top to bottom, for a fixed-width font whose characters fill `cell`. */
 export function place(graph: Graph, cell: { width: number; height: number }): Placed {
   const layered = new Layered<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  const size: GraphLabel = { nodesep: 16, edgesep: 12, ranksep: 32, marginx: 16, marginy: 16 };
+  const size: GraphLabel = { nodesep: 16, edgesep: 12, ranksep: 48, marginx: 16, marginy: 16 };
   layered.setGraph(size);
   // The layout library keys objects by name, so it gets indices instead of names from the file.
   const names = new Map(graph.nodes.map(({ id }, index) => [id, String(index)]));
@@ -86,15 +99,15 @@ export function place(graph: Graph, cell: { width: number; height: number }): Pl
     const text = abridge(label ?? "").join(" ");
     const route: EdgeLabel = text === "" ? {} : { width: text.length * cell.width, height: cell.height, labelpos: "c" };
     layered.setEdge(tail, head, route, String(index));
-    return [{ kind, label: text, route }];
+    return [{ kind, label: text, route, tail, head }];
   });
   layout(layered);
   return {
     nodes: nodes.map(({ node, lines, box }) => ({ node, lines, ...box })),
-    edges: edges.map(({ kind, label, route }) => ({
+    edges: edges.map(({ kind, label, route, tail, head }) => ({
       kind,
       label,
-      points: route.points ?? [],
+      points: downwards(route.points ?? [], layered.node(tail), layered.node(head)),
       middle: { x: route.x ?? 0, y: route.y ?? 0 },
     })),
     width: size.width ?? 0,

@@ -6,11 +6,29 @@ local M = {}
 local FENCES = { 'llvm', 'llvm-mir', 'llvm-dag', 'amdgpu-asm' }
 local FENCE_REGION = [[syntax region lowerlensFence start=/^\z(```\+\)%s$/ end=/^\z1$/ keepend contains=@lowerlensFence%d]]
 
+--- A background that is tinted lightly enough for every colour of the syntax to stay readable.
+---@param share number How much of the tint to mix into the normal background.
+---@param fallback string The group to use where the colours are not known.
+---@return vim.api.keyset.highlight
+local function tinted(share, fallback)
+  local ground = vim.api.nvim_get_hl(0, { name = 'Normal', link = false }).bg
+  local tint = vim.api.nvim_get_hl(0, { name = 'DiagnosticHint', link = false }).fg
+  if not (ground and tint and vim.o.termguicolors) then
+    return { link = fallback }
+  end
+  local mixed = 0
+  for _, unit in ipairs({ 0x10000, 0x100, 1 }) do
+    local from, to = math.floor(ground / unit) % 0x100, math.floor(tint / unit) % 0x100
+    mixed = mixed + math.floor(from + (to - from) * share) * unit
+  end
+  return { bg = mixed }
+end
+
 local function define_groups()
   local warm = vim.api.nvim_get_hl(0, { name = 'DiagnosticWarn', link = false })
   local groups = {
-    LowerlensLinked = { link = 'Visual' },
-    LowerlensInferred = { link = 'CursorLine' },
+    LowerlensLinked = tinted(0.22, 'Visual'),
+    LowerlensInferred = tinted(0.1, 'CursorLine'),
     LowerlensStale = { link = 'Comment' },
     LowerlensProblem = { link = 'DiagnosticWarn' },
     LowerlensNote = { link = 'DiagnosticInfo' },
