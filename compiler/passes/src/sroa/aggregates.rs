@@ -110,7 +110,8 @@ fn split(body: &mut Body, access: Inst, ty: &Type, leaves: &[Leaf]) {
                 builder.emit(InstData::new(op, ty.clone(), [whole, part.into()]), "insert").into();
             loads.push(part);
         } else if let Some(alloca) = builder.body.underlying_alloca(pointer) {
-            let (size, offset) = (builder.body.layout.size_in_bits(&leaf.ty), 8 * leaf.offset);
+            let (size, offset) =
+                (builder.body.layout.size_in_bits(&leaf.ty), leaf.offset.wrapping_mul(8));
             let written = Written { alloca, is_split: true, offset, size, value: member };
             debug::move_assignments(builder.body, access, part, written);
         }

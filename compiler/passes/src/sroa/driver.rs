@@ -13,6 +13,10 @@ use super::speculate::{self, Speculation};
 use super::story::{Blame, Event, Fate, Obstacle, Story};
 use super::{aggregates, promote, shape};
 
+/// Each alloca that is copied to or from another has that one looked at again. After this many
+/// looks it waits until all the others are done, or the cost would be quadratic.
+const MAX_EAGER_VISITS: u32 = 32;
+
 /// A stack that holds each alloca once.
 #[derive(Default)]
 pub struct Worklist {
@@ -62,8 +66,7 @@ pub struct Pass<'a> {
     /// What to erase once the current alloca is done. Until then its slices may still name these.
     pub dead: Vec<Inst>,
     speculations: Vec<(Inst, Speculation)>,
-    /// The call through which an alloca escaped. While it stands, another look would be in vain.
-    escapes: FxHashMap<Inst, Inst>,
+
     flow: Option<Flow>,
 }
 
@@ -77,7 +80,7 @@ impl<'a> Pass<'a> {
             promotable: Worklist::default(),
             dead: Vec::new(),
             speculations: Vec::new(),
-            escapes: FxHashMap::default(),
+
             flow: None,
         };
         pass.upgrade_lifetime_markers();
@@ -103,23 +106,40 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Visits allocas until the worklist is empty.
+    fn split_all(&mut self) {
+        let (mut visits, mut deferred) = (FxHashMap::<Inst, u32>::default(), Worklist::default());
+        loop {
+            let alloca = match self.worklist.pop_above(0) {
+                Some(alloca) if visits.get(&alloca) >= Some(&MAX_EAGER_VISITS) => {
+                    deferred.insert(alloca);
+                    continue;
+                }
+                Some(alloca) => alloca,
+                None => match deferred.pop_above(0) {
+                    Some(alloca) => alloca,
+                    None => return,
+                },
+            };
+            *visits.entry(alloca).or_default() += 1;
+            if self.body.is_live(alloca)
+                && let Err(blame) = self.visit(alloca)
+            {
+                self.story.keep(&self.body, alloca, blame);
+            }
+            self.erase_dead();
+        }
+    }
+
     fn reach_fixed_point(&mut self) {
         loop {
-            while let Some(alloca) = self.worklist.pop_above(0) {
-                if let Err(blame) = self.visit(alloca) {
-                    self.story.keep(&self.body, alloca, blame);
-                    if blame.obstacle == Obstacle::PassedToCall {
-                        self.escapes.insert(alloca, blame.inst);
-                    }
-                }
-                self.erase_dead();
-            }
+            self.split_all();
             let allocas = self.promotable.take();
             if !allocas.is_empty() {
                 let flow = self.flow.get_or_insert_with(|| Flow::new(&self.body));
                 promote::promote(&mut self.body, flow, allocas);
             }
-            self.escapes.clear();
+
             let again =
                 self.after_promotion.take().into_iter().filter(|&alloca| self.body.is_live(alloca));
             again.for_each(|alloca| self.worklist.insert(alloca));
@@ -157,7 +177,6 @@ impl<'a> Pass<'a> {
         let size = body.layout.alloc_size(&ty);
         let own_fault = |obstacle| Err(Blame { inst: alloca, obstacle });
         match size {
-            _ if self.escapes.get(&alloca).is_some_and(|&call| body.is_live(call)) => return Ok(()),
             _ if body.element_count(alloca) != Some(1) => return own_fault(Obstacle::Array),
             _ if ty.is_scalable() => return own_fault(Obstacle::Scalable),
             0 => return own_fault(Obstacle::Empty),

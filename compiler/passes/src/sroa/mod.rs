@@ -26,6 +26,8 @@ mod slices;
 mod speculate;
 mod story;
 mod tags;
+#[cfg(test)]
+mod tests;
 
 use lowerlens_ir::ll::{Definitions, Function, Op};
 
@@ -42,7 +44,7 @@ pub fn run(function: &Function, module: &dyn Definitions) -> Rewrite {
     if !function.all_insts().any(|inst| matches!(function[inst].op, Op::Alloca { .. })) {
         return Rewrite::default();
     }
-    let source = Body::new(function, module);
+    let source = Body::view(function, module);
     if is_optnone(function, module) {
         return Rewrite { remarks: explain::skipped(&source), ..Rewrite::default() };
     }

@@ -180,8 +180,8 @@ impl<'c> Chooser<'c, '_> {
                 return false;
             }
             let Some(used) = self.type_of(slice) else { return slice.splittable };
-            let part = Type::Int(8 * (end - begin) as u32);
-            let used = if partition.cuts(slice) { &part } else { used };
+            let part = partition.cuts(slice).then(|| Type::Int(8 * (end - begin) as u32));
+            let used = part.as_ref().unwrap_or(used);
             self.converts(rules, slice, used, &lanes_type(lane, ((end - begin) / lane_size) as u32))
         })
     }

@@ -127,8 +127,14 @@ impl Walk<'_, '_> {
             },
             Role::Store if at.operand == 0 => return Err(blame(Obstacle::AddressStored)),
             Role::Store => self.access(at, known(offset)?, body.type_of(body[inst].operands[0]))?,
-            Role::MemSet | Role::MemTransfer => self.memory_intrinsic(at, offset)?,
-            Role::Lifetime => self.add(at, known(offset)?, self.size, true),
+            Role::MemSet | Role::MemTransfer
+                if body.address_operands(inst).contains(&at.operand) =>
+            {
+                self.memory_intrinsic(at, offset)?;
+            }
+            Role::Lifetime if at.operand + 1 == body[inst].arguments().len() => {
+                self.add(at, known(offset)?, self.size, true)
+            }
             Role::Assume => self.found.droppable.push(at),
             Role::Phi | Role::Select => self.choice(at, offset)?,
             Role::Call if body.only_reads_through(at) => {
@@ -137,8 +143,8 @@ impl Walk<'_, '_> {
                 }
                 self.found.unknown_reader.get_or_insert(blame(Obstacle::ReadByCall));
             }
-            Role::Call | Role::FakeUse => return Err(blame(Obstacle::PassedToCall)),
             Role::Other => return Err(blame(Obstacle::AddressUsed)),
+            _ => return Err(blame(Obstacle::PassedToCall)),
         }
         Ok(())
     }
@@ -147,7 +153,7 @@ impl Walk<'_, '_> {
         let (body, inst) = (self.body, at.user);
         let mut size = body.layout.store_size(ty);
         if ty.is_scalable() {
-            let vscale = body.vscale().ok_or(Blame { inst, obstacle: Obstacle::ScalableAccess })?;
+            let vscale = body.vscale.ok_or(Blame { inst, obstacle: Obstacle::ScalableAccess })?;
             size = size.saturating_mul(vscale);
         }
         // A load that runs past the end may have been widened from one that did not.
@@ -192,7 +198,8 @@ impl Walk<'_, '_> {
 
     fn choice(&mut self, at: Use, offset: Offset) -> Result<(), Blame> {
         let (body, inst) = (self.body, at.user);
-        if body[inst].is_phi() && body.insertion_point(body.home(inst)).is_none() {
+        // A block that ends in a `catchswitch` has no room for anything but phis.
+        if body.terminator(body.home(inst)).is_some_and(|last| body[last].op.is_eh_pad()) {
             return Err(Blame { inst, obstacle: Obstacle::AddressUsed });
         }
         if let Some(only) = self.only_choice(inst) {

@@ -6,7 +6,7 @@ use lowerlens_syntax::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edit::{Body, Builder};
-use super::facts::Role;
+use super::facts::{MAX_STEPS, Role};
 use super::story::{Blame, Event, Obstacle, Story};
 use super::tags;
 
@@ -60,11 +60,12 @@ fn plan_phi(body: &Body, phi: Inst) -> Result<Speculation, Blame> {
         return Err(blame(user, Obstacle::NotPlainLoad));
     }
     let mut loads: FxHashSet<Inst> = body.users(phi).collect();
-    let mut at = phi;
+    let (mut at, mut steps) = (phi, 0..MAX_STEPS);
     while let Some(next) = body.next_instruction(at).filter(|_| !loads.is_empty()) {
         if !loads.remove(&next) && body.may_write(next) {
             return Err(blame(next, Obstacle::WriteBeforeLoad));
         }
+        steps.next().ok_or(blame(phi, Obstacle::DistantLoad))?;
         at = next;
     }
     let align = body.users(phi).map(|load| body.align(load)).fold(body.align(first), Ord::max);

@@ -39,6 +39,7 @@ pub enum Obstacle {
     // Of a phi.
     NotPlainLoad,
     WriteBeforeLoad,
+    DistantLoad,
     MayTrap,
 }
 

@@ -54,10 +54,10 @@ pub fn move_assignments(body: &mut Body, old: Inst, new: Inst, written: Written)
         is_lost |= written.value.is_some()
             && (is_list || expression::single_location(body.expression_of(model)).is_none());
 
-        let mut data =
-            value_record(body, model, written.value.filter(|_| written.is_split), expression);
-        if let (Some(value), Some(first)) = (written.value, data.operands.first_mut()) {
-            *first = value;
+        let mut data = value_record(body, model, written.value, expression);
+        if is_list && !written.is_split {
+            data.operands.extend(body.location_values(model).iter().skip(1).copied());
+            record_mut(&mut data).location = RecordLocation::List(data.operands.len());
         }
         for operand in data.operands.iter_mut().filter(|_| is_lost) {
             *operand = body.poison_like(*operand);
@@ -94,22 +94,16 @@ fn written_part(body: &Body, record: Inst, written: &Written) -> Option<Option<F
     }
 }
 
-/// A `#dbg_value` for the variable of `model`, with `value` or else with the model's location.
+/// A `#dbg_value` for the variable of `model`, with `value` or else with the model's first value.
 pub(super) fn value_record(
     body: &mut Body,
     model: Inst,
     value: Option<Value>,
     expression: Metadata,
 ) -> InstData {
-    let first = body.location_values(model).first().copied();
-    let unknown = body.constant(Constant::poison(Type::I1));
-    let mut data =
-        body.record_like(model, RecordKind::Value, value.or(first).unwrap_or(unknown), expression);
-    if value.is_none() && first.is_some() {
-        data.operands = body.location_values(model).into();
-        record_mut(&mut data).location = body.record(model).location.clone();
-    }
-    data
+    let value = value.or(body.location_values(model).first().copied());
+    let value = value.unwrap_or_else(|| body.constant(Constant::poison(Type::I1)));
+    body.record_like(model, RecordKind::Value, value, expression)
 }
 
 /// Turns a `#dbg_value` into a `#dbg_assign`.

@@ -3,6 +3,7 @@
 //! The lists keep LLVM's order, the newest use first, because that order decides which slice is
 //! rewritten first and so in which order new instructions appear.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::iter::successors;
 use std::ops::Deref;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::sroa::debug::NodeKey;
+use crate::sroa::facts::fixed_vscale;
 
 const NONE: u32 = u32::MAX;
 
@@ -35,9 +37,11 @@ enum List {
 }
 
 pub struct Body<'a> {
-    function: Function,
+    function: Cow<'a, Function>,
     pub module: &'a dyn Definitions,
     pub layout: &'a DataLayout,
+    /// Known when the function allows one value.
+    pub vscale: Option<u64>,
     slots: Vec<Slot>,
     first_slots: SecondaryMap<Inst, u32>,
     /// By argument and then by instruction: the first slot of each `List`.
@@ -59,6 +63,16 @@ struct Order {
     valid: SecondaryMap<Block, bool>,
 }
 
+/// Names grow each time that one derives from another, so a long one is cut, outside any escape.
+fn stem_of(name: Option<&Name>) -> &str {
+    const MAX_STEM: usize = 200;
+    let text = name.and_then(Name::as_text).unwrap_or_default();
+    match text.get(..MAX_STEM) {
+        Some(start) => start.split('\\').next().unwrap_or_default(),
+        None => text,
+    }
+}
+
 impl Deref for Body<'_> {
     type Target = Function;
 
@@ -68,27 +82,42 @@ impl Deref for Body<'_> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(original: &Function, module: &'a dyn Definitions) -> Self {
-        let count = original.inst_bound();
-        let mut body = Self {
-            function: original.clone(),
+    /// For questions that need no use lists. It must not be edited.
+    pub fn view(original: &'a Function, module: &'a dyn Definitions) -> Self {
+        Self {
+            function: Cow::Borrowed(original),
             module,
             layout: &module.target().layout,
-            slots: Vec::with_capacity(3 * count),
-            first_slots: SecondaryMap::with_capacity(count),
-            heads: vec![[NONE; 2]; original.args.len() + count],
-            read_count: count,
+            vscale: fixed_vscale(original, module),
+            slots: Vec::new(),
+            first_slots: SecondaryMap::new(),
+            heads: Vec::new(),
+            read_count: original.inst_bound(),
             origins: Vec::new(),
             replacements: SecondaryMap::new(),
             assignments: FxHashMap::default(),
             order: RefCell::default(),
             changed: false,
-        };
+        }
+    }
+
+    pub fn new(original: &'a Function, module: &'a dyn Definitions) -> Self {
+        let (mut body, count) = (Self::view(original, module), original.inst_bound());
+        body.slots.reserve(3 * count);
+        body.first_slots.resize(count);
+        body.heads = vec![[NONE; 2]; original.args.len() + count];
+        let mut debug_calls = Vec::new();
         for inst in original.blocks().flat_map(|block| original.statements(block)) {
+            if original[inst].op.debug_record().is_some_and(|record| record.is_call) {
+                debug_calls.push(inst);
+                continue;
+            }
             body.register(inst);
             // LLVM's parser moves the uses that precede a definition over from a placeholder.
             body.reverse_uses(inst);
         }
+        // It turns calls of `llvm.dbg.*` into records afterwards, the last one first.
+        debug_calls.into_iter().rev().for_each(|call| body.register(call));
         body
     }
 
@@ -107,9 +136,9 @@ impl<'a> Body<'a> {
                 let poison = self.poison_like(inst.into());
                 heirs.insert(Value::Inst(inst), self.final_value(inst).unwrap_or(poison));
             }
-            self.function.map_values(|value| heirs.get(&value).copied().unwrap_or(value));
+            self.function.to_mut().map_values(|value| heirs.get(&value).copied().unwrap_or(value));
         }
-        Some(self.function)
+        Some(self.function.into_owned())
     }
 
     pub fn is_live(&self, inst: Inst) -> bool {
@@ -142,15 +171,15 @@ impl<'a> Body<'a> {
     pub fn stem(&self, value: impl Into<Value>) -> &str {
         let value = value.into();
         let global = || self.as_constant(value)?.as_global();
-        self.name_of(value).or_else(global).and_then(Name::as_text).unwrap_or_default()
+        stem_of(self.name_of(value).or_else(global))
     }
 
     pub fn block_stem(&self, block: Block) -> &str {
-        self[block].name.as_ref().and_then(Name::as_text).unwrap_or_default()
+        stem_of(self[block].name.as_ref())
     }
 
     pub fn constant(&mut self, constant: Constant) -> Value {
-        self.function.constant(constant)
+        self.function.to_mut().constant(constant)
     }
 
     pub fn poison_like(&mut self, value: Value) -> Value {
@@ -284,13 +313,13 @@ impl Body<'_> {
     /// For anything but the operands, which change through `set_operand`.
     pub fn data_mut(&mut self, inst: Inst) -> &mut InstData {
         self.changed = true;
-        &mut self.function[inst]
+        &mut self.function.to_mut()[inst]
     }
 
     pub fn set_operand(&mut self, at: Use, value: Value) {
         self.unlink(at);
         self.changed |= self.operand(at) != value;
-        self.function[at.user].operands[at.operand] = value;
+        self.function.to_mut()[at.user].operands[at.operand] = value;
         self.link(at);
     }
 
@@ -299,12 +328,13 @@ impl Body<'_> {
             return;
         }
         self.replacements[old] = Some(new);
-        for list in [List::Code, List::Debug] {
-            let first = |body: &Self| body.listed(old.into(), list).next();
-            while let Some(at) = first(self) {
-                self.set_operand(at, new);
-            }
+        let first = |body: &Self| body.uses(old).next();
+        while let Some(at) = first(self) {
+            self.set_operand(at, new);
         }
+        // Unlike other uses, these keep their order.
+        let in_records = SmallVec::<[Use; 4]>::from_iter(self.listed(old.into(), List::Debug));
+        in_records.into_iter().rev().for_each(|at| self.set_operand(at, new));
     }
 
     /// Adds an instruction that stands for `origin`.
@@ -312,8 +342,8 @@ impl Body<'_> {
         data.source = self[origin].source;
         self.origins.push(self.origin(origin));
         self.heads.push([NONE; 2]);
-        let inst = self.function.create(data);
-        self.function.insert_before(inst, next);
+        let inst = self.function.to_mut().create(data);
+        self.function.to_mut().insert_before(inst, next);
         self.register(inst);
         self.changed = true;
 
@@ -337,22 +367,22 @@ impl Body<'_> {
             let poison = self.poison_like(inst.into());
             self.replace_uses(inst, poison);
         }
-        self.function.remove(inst);
+        self.function.to_mut().remove(inst);
         self.changed = true;
     }
 
     /// Makes a block after `prev` that holds only `terminator`, which stands for `origin`.
     pub fn add_block(&mut self, name: String, prev: Block, last: InstData, origin: Inst) -> Block {
         let data = BlockData { name: Some(Name::Text(name.into())), label: None };
-        let block = self.function.add_block(data, Some(prev));
+        let block = self.function.to_mut().add_block(data, Some(prev));
         self.append(last, block, origin);
         block
     }
 
     pub fn append(&mut self, data: InstData, block: Block, origin: Inst) {
         let inst = self.insert_before(data, origin, origin);
-        self.function.remove(inst);
-        self.function.append(inst, block);
+        self.function.to_mut().remove(inst);
+        self.function.to_mut().append(inst, block);
         self.order.get_mut().valid[block] = false;
     }
 
@@ -360,16 +390,17 @@ impl Body<'_> {
     pub fn split_block(&mut self, first: Inst, name: String) -> Block {
         let head = self.home(first);
         let data = BlockData { name: Some(Name::Text(name.into())), label: None };
-        let tail = self.function.add_block(data, Some(head));
+        let tail = self.function.to_mut().add_block(data, Some(head));
         let mut next = Some(first);
         while let Some(inst) = next {
             next = self.next_statement(inst);
-            self.function.remove(inst);
-            self.function.append(inst, tail);
+            self.function.to_mut().remove(inst);
+            self.function.to_mut().append(inst, tail);
         }
         let phis: Vec<Inst> = self.successors(tail).iter().flat_map(|&to| self.phis(to)).collect();
         for phi in phis {
-            let from_head = self.function[phi].blocks.iter_mut().filter(|from| **from == head);
+            let from_head =
+                self.function.to_mut()[phi].blocks.iter_mut().filter(|from| **from == head);
             from_head.for_each(|from| *from = tail);
         }
         tail

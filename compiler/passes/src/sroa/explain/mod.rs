@@ -3,10 +3,9 @@
 mod figure;
 mod words;
 
-use cranelift_entity::EntityRef;
 use lowerlens_ir::analysis::MultiMap;
 use lowerlens_ir::ll::{Inst, Op, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::edit::Body;
 use super::facts::Role;
@@ -64,25 +63,28 @@ pub fn remarks(source: &Body, result: &mut Body, story: &Story) -> (Vec<Remark>,
             result.is_live(inst),
         ));
     }
-    // An alloca is also the source of what its accesses became.
-    for new in result.all_insts().filter(|&new| result.origin(new) != new) {
-        let parts = narrator.parts_of(result.origin(new));
-        let roots = [parts.clone().next(), parts.last()].map(|part| part.map(|part| part.root));
-        let roots = roots[..1 + usize::from(roots[0] != roots[1])].iter().flatten();
-        origins.extend(roots.map(|&old| Origin { new, old, inferred: true }));
+    // An alloca is also a source of what its accesses became, and of what uses its loaded values.
+    for new in result.all_insts() {
+        let origin = result.origin(new);
+        let read = source[origin].operands.iter().filter_map(|operand| operand.as_inst());
+        let loads = read.filter(|&load| source.role(load) == Role::Load && !result.is_live(load));
+        for access in loads.chain((origin != new).then_some(origin)) {
+            let mut roots = narrator.parts_of(access).map(|part| part.root);
+            let ends = [roots.next(), roots.next_back(), (access != origin).then_some(access)];
+            origins.extend(ends.into_iter().flatten().map(|old| Origin {
+                new,
+                old,
+                inferred: true,
+            }));
+        }
     }
     (remarks, origins)
 }
 
 /// The allocas into which the pointers of a load, a store or a memory intrinsic point.
 fn accessed_allocas(body: &Body, inst: Inst) -> impl Iterator<Item = Inst> {
-    let pointers = match body.role(inst) {
-        Role::Load | Role::MemSet => 0..1,
-        Role::Store => 1..2,
-        Role::MemTransfer => 0..2,
-        _ => 0..0,
-    };
-    body[inst].operands[pointers].iter().filter_map(|&pointer| body.base_alloca(pointer))
+    let pointers = &body[inst].operands[body.address_operands(inst)];
+    pointers.iter().filter_map(|&pointer| body.base_alloca(pointer))
 }
 
 impl<'n, 'a> Narrator<'n, 'a> {
@@ -114,7 +116,7 @@ impl<'n, 'a> Narrator<'n, 'a> {
         Self { source, parts, touched: MultiMap::new(source.inst_bound(), &pairs), accesses }
     }
 
-    fn parts_of(&self, access: Inst) -> impl Iterator<Item = &Part> + Clone {
+    fn parts_of(&self, access: Inst) -> impl DoubleEndedIterator<Item = &Part> + Clone {
         self.touched[access].iter().map(|&index| self.parts[index])
     }
 
@@ -218,7 +220,9 @@ impl<'n, 'a> Narrator<'n, 'a> {
             .map_or_else(|| Remark::new(inst, ""), |(part, blame)| self.stays(inst, part, blame));
         let mut sentences = Vec::from_iter(event.map(|event| words::event(source, inst, event)));
         let what = words::noun(source, inst);
-        let roots = FxHashSet::from_iter(parts.clone().map(|part| part.root.index())).len();
+        // A copy has two ends, and the parts are in order of alloca.
+        let root = |part: Option<&Part>| part.map(|part| part.root);
+        let roots = 1 + usize::from(root(parts.clone().next()) != root(parts.clone().next_back()));
         match parts.clone().next() {
             Some(_) if count > roots && event.is_none() => {
                 sentences.push(format!(

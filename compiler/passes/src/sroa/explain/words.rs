@@ -4,7 +4,7 @@ use lowerlens_ir::ll::Inst;
 
 use crate::sroa::MAX_PARTS;
 use crate::sroa::edit::Body;
-use crate::sroa::facts::Role;
+use crate::sroa::facts::{MAX_STEPS, Role};
 use crate::sroa::shape::Mode;
 use crate::sroa::story::{Blame, Event, Obstacle};
 
@@ -85,6 +85,9 @@ pub fn obstacle(source: &Body, Blame { inst, obstacle }: Blame) -> String {
         ),
         Obstacle::WriteBeforeLoad => format!(
             "a phi chooses its address, and a `{noun}` may write memory between the phi and its load"
+        ),
+        Obstacle::DistantLoad => format!(
+            "a phi chooses its address, and the built-in pass looks only {MAX_STEPS} instructions ahead for the load; LLVM's own may still promote it"
         ),
         Obstacle::MayTrap => {
             "a phi chooses its address, and loading each choice before the phi could trap".into()

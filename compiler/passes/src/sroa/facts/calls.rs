@@ -1,25 +1,38 @@
 //! What attributes and the table of intrinsics say of a call, and of the function itself.
 
+use std::ops::Range;
+
 use lowerlens_ir::intrinsics::{Intrinsic, ParameterFlags, Properties};
 use lowerlens_ir::ll::{
-    Access, Align, AttrArg, AttrKind, Attribute, AttributeList, Capture, Inst, Op, Scope, Use,
+    Access, Align, AttrArg, AttrKind, Attribute, AttributeList, Capture, Function, Inst, Op, Scope,
+    Use,
 };
 
 use super::Role;
 use crate::sroa::edit::{Body, Conversions};
 
-/// The intrinsics with a role of their own, by the start of their names. The first match counts.
-const ROLES: &[(&str, Role)] = &[
-    ("lifetime.", Role::Lifetime),
-    ("memcpy.element.", Role::Call),
-    ("memmove.element.", Role::Call),
-    ("memset.element.", Role::Call),
-    ("memcpy", Role::MemTransfer),
-    ("memmove", Role::MemTransfer),
-    ("memset", Role::MemSet),
-    ("assume", Role::Assume),
-    ("fake.use", Role::FakeUse),
+/// The intrinsics with a role of their own, by the start of their names, and with the least number
+/// of arguments that the role takes. The first match counts.
+const ROLES: &[(&str, usize, Role)] = &[
+    ("lifetime.", 1, Role::Lifetime),
+    ("memcpy.element.", 0, Role::Call),
+    ("memmove.element.", 0, Role::Call),
+    ("memset.element.", 0, Role::Call),
+    ("memcpy.", 4, Role::MemTransfer),
+    ("memmove.", 4, Role::MemTransfer),
+    ("memset.", 4, Role::MemSet),
+    ("assume", 1, Role::Assume),
+    ("fake.use", 0, Role::FakeUse),
 ];
+
+/// `vscale`, if the function allows one value.
+pub fn fixed_vscale(function: &Function, scope: &dyn Scope) -> Option<u64> {
+    let mut attributes = scope.expand(&function.signature.attributes.function);
+    match *attributes.find_map(|attribute| attribute.arg_of(AttrKind::VScaleRange))? {
+        AttrArg::Ints(least @ 1.., most) if most.unwrap_or(least) == least => Some(least.into()),
+        _ => None,
+    }
+}
 
 /// The function itself.
 impl<'a> Body<'a> {
@@ -35,18 +48,8 @@ impl<'a> Body<'a> {
         self.own_attributes().find_map(|attribute| attribute.arg_of(kind))
     }
 
-    /// `vscale`, if the function allows one value.
-    pub fn vscale(&self) -> Option<u64> {
-        match *self.own_attribute(AttrKind::VScaleRange)? {
-            AttrArg::Ints(least, most) if most.unwrap_or(least) == least && least > 0 => {
-                Some(least.into())
-            }
-            _ => None,
-        }
-    }
-
     pub fn conversions(&self) -> Conversions<'a> {
-        Conversions { layout: self.layout, vscale: self.vscale() }
+        Conversions { layout: self.layout, vscale: self.vscale }
     }
 
     /// Whether a profile says that the function was entered.
@@ -73,10 +76,22 @@ impl Body<'_> {
 
     pub(super) fn call_role(&self, call: Inst) -> Role {
         let Some(name) = self.intrinsic_name(call) else { return Role::Call };
-        ROLES
-            .iter()
-            .find(|(start, _)| name.starts_with(start))
-            .map_or(Role::Call, |&(_, role)| role)
+        let count = self[call].arguments().len();
+        let fits = |&&(stem, least, _): &&(&str, usize, Role)| {
+            // An overloaded intrinsic may be written without its types.
+            (name.starts_with(stem) || stem.strip_suffix('.') == Some(name)) && count >= least
+        };
+        ROLES.iter().find(fits).map_or(Role::Call, |&(.., role)| role)
+    }
+
+    /// The operands through which an instruction reads or writes memory, as far as SROA can follow.
+    pub fn address_operands(&self, inst: Inst) -> Range<usize> {
+        match self.role(inst) {
+            Role::Load | Role::MemSet => 0..1,
+            Role::Store => 1..2,
+            Role::MemTransfer => 0..2,
+            _ => 0..0,
+        }
     }
 
     /// The constant length of a memory intrinsic.

@@ -8,7 +8,11 @@ mod poison;
 use lowerlens_ir::analysis::{Cfg, DomTree};
 use lowerlens_ir::ll::{Align, Block, CastOp, ConstKind, Inst, Op, Ordering, Type, Use, Value};
 
+pub use self::calls::fixed_vscale;
 use super::edit::Body;
+
+/// How many instructions a search passes over, so that its cost is bounded.
+pub const MAX_STEPS: usize = 1024;
 
 /// What an instruction that takes an alloca's address is to SROA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

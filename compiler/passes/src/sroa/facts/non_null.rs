@@ -30,7 +30,7 @@ impl Question<'_, '_> {
     fn holds(&self, value: Value, place: Inst, depth: u32) -> bool {
         let body = self.body;
         if let Some(constant) = body.as_constant(value) {
-            return self.holds_of_constant(constant);
+            return self.holds_of_constant(constant, depth);
         }
         if self.is_assumed(value, place) {
             return true;
@@ -55,7 +55,7 @@ impl Question<'_, '_> {
             && self.body.own_attribute(AttrKind::NullPointerIsValid).is_none()
     }
 
-    fn holds_of_constant(&self, constant: &Constant) -> bool {
+    fn holds_of_constant(&self, constant: &Constant, depth: u32) -> bool {
         match &constant.kind {
             ConstKind::Int(_) => !constant.is_zero(),
             ConstKind::Poison => true,
@@ -65,10 +65,10 @@ impl Question<'_, '_> {
                     global.linkage != Linkage::ExternWeak && global.address_space == 0
                 })
             }
-            ConstKind::Expr(expr) => {
+            ConstKind::Expr(expr) if depth < MAX_DEPTH => {
                 (expr.op == Op::Cast(CastOp::IntToPtr)
                     || expr.flags.intersects(Flags::INBOUNDS | Flags::NUW))
-                    && self.holds_of_constant(&expr.operands[0])
+                    && self.holds_of_constant(&expr.operands[0], depth + 1)
             }
             _ => false,
         }

@@ -9,11 +9,8 @@ use lowerlens_ir::ll::{
 use lowerlens_syntax::Name;
 use smallvec::SmallVec;
 
-use super::Role;
+use super::{MAX_STEPS, Role};
 use crate::sroa::edit::Body;
-
-/// How many instructions a search looks back over, so that its cost is bounded.
-const MAX_STEPS: usize = 1024;
 
 /// The bytes behind a pointer that are sure to exist.
 struct Extent {

@@ -5,7 +5,7 @@ use lowerlens_ir::ll::{Block, Constant, Inst, Type, Use, Value};
 use rustc_hash::FxHashMap;
 
 use super::placement::Placer;
-use super::rename::empty_phi;
+use super::rename::{empty_phi, sole_value};
 use crate::sroa::edit::Body;
 use crate::sroa::facts::{Flow, Role};
 use crate::sroa::slices::Slice;
@@ -124,11 +124,6 @@ fn forward<'f>(
             let value = reaching.at_end(from).value(body, ty);
             body.set_operand(Use { user: phi, operand }, value);
         }
-        // LLVM makes such a phi by another route, which gives it a location.
-        let located = body.insts(block).find(|&inst| !body[inst].is_phi());
-        if let Some(located) = located.filter(|_| reaching.last_stores.contains_key(&block)) {
-            body.copy_attachments(located, phi, &["dbg"]);
-        }
     }
 
     let sources = loads.iter().map(|&(load, store)| {
@@ -139,8 +134,15 @@ fn forward<'f>(
         body.replace_uses(load, value);
         body.erase(load);
     }
-    for phi in phis {
-        if let Some(value) = equivalent(body, phi) {
+    for (block, phi) in blocks.into_iter().zip(phis) {
+        let mut value = equivalent(body, phi);
+        // In a block that also stores, LLVM simplifies the phi further and gives it a location.
+        if reaching.last_stores.contains_key(&block) {
+            value = value.or_else(|| sole_value(body, flow, phi));
+            let located = body.insts(block).find(|&inst| !body[inst].is_phi());
+            body.copy_attachments(located.unwrap_or(phi), phi, &["dbg"]);
+        }
+        if let Some(value) = value {
             body.replace_uses(phi, value);
             body.erase(phi);
         }

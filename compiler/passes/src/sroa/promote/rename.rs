@@ -1,6 +1,8 @@
 //! The general case of promotion: place phis, walk the blocks with each alloca's current value,
 //! and drop the phis that turn out to have one input.
 
+use std::collections::VecDeque;
+
 use cranelift_entity::SecondaryMap;
 use lowerlens_ir::ll::{
     Block, ConstKind, Constant, Flags, Inst, InstData, Metadata, Op, Type, Use, Value,
@@ -11,7 +13,7 @@ use super::placement::Placer;
 use super::{Promoter, Slot};
 use crate::sroa::debug::Merger;
 use crate::sroa::edit::{Body, Builder};
-use crate::sroa::facts::Role;
+use crate::sroa::facts::{Flow, Role};
 
 /// What an alloca holds at some point, and the last store on the way there.
 #[derive(Clone, Copy)]
@@ -183,10 +185,10 @@ impl Promoter<'_, '_> {
     fn simplify(&mut self, phis: Vec<Inst>) {
         let is_new: FxHashSet<Inst> = phis.iter().copied().collect();
         let mut queued = is_new.clone();
-        let mut pending = std::collections::VecDeque::from(phis);
+        let mut pending = VecDeque::from(phis);
         while let Some(phi) = pending.pop_front() {
             queued.remove(&phi);
-            let Some(value) = self.sole_value(phi) else { continue };
+            let Some(value) = sole_value(self.body, self.flow, phi) else { continue };
             let affected =
                 self.body.users(phi).filter(|user| *user != phi && is_new.contains(user));
             pending.extend(affected.filter(|&user| queued.insert(user)));
@@ -194,30 +196,30 @@ impl Promoter<'_, '_> {
             self.body.erase(phi);
         }
     }
+}
 
-    /// An undefined input may be taken for the other one, if that is there and is not poison.
-    fn sole_value(&mut self, phi: Inst) -> Option<Value> {
-        let body = &mut *self.body;
-        let (mut only, mut undef, mut has_poison) = (None, None, false);
-        for &input in body[phi].operands.iter().filter(|&&input| input != phi.into()) {
-            match body.as_constant(input) {
-                Some(constant) if constant.kind == ConstKind::Poison => has_poison = true,
-                Some(constant) if is_undefined(constant) => undef = Some(()),
-                _ if only.replace(input).is_some_and(|other| other != input) => return None,
-                _ => {}
-            }
+/// The value of a phi that has only one. An undefined input may be taken for the other one, if that
+/// is there on every path and is not poison.
+pub(super) fn sole_value(body: &mut Body, flow: &Flow, phi: Inst) -> Option<Value> {
+    let (mut only, mut has_undef, mut has_poison) = (None, false, false);
+    for &input in body[phi].operands.iter().filter(|&&input| input != phi.into()) {
+        match body.as_constant(input) {
+            Some(constant) if constant.kind == ConstKind::Poison => has_poison = true,
+            Some(constant) if is_undefined(constant) => has_undef = true,
+            _ if only.replace(input).is_some_and(|other| other != input) => return None,
+            _ => {}
         }
-        let Some(only) = only else {
-            let kind = if undef.is_some() { ConstKind::Undef } else { ConstKind::Poison };
-            return Some(body.constant(Constant { ty: body[phi].ty.clone(), kind }));
-        };
-        let is_there = || only.as_inst().is_none_or(|def| self.flow.dominates(body, def, phi));
-        let fits = match undef {
-            Some(()) => is_there() && body.is_never_poison(self.flow, only, Some(phi)),
-            None => !has_poison || is_there(),
-        };
-        fits.then_some(only)
     }
+    let Some(only) = only else {
+        let kind = if has_undef { ConstKind::Undef } else { ConstKind::Poison };
+        return Some(body.constant(Constant { ty: body[phi].ty.clone(), kind }));
+    };
+    let is_there = || only.as_inst().is_none_or(|def| flow.dominates(body, def, phi));
+    let fits = match has_undef {
+        true => is_there() && body.is_never_poison(flow, only, Some(phi)),
+        false => !has_poison || is_there(),
+    };
+    fits.then_some(only)
 }
 
 fn is_undefined(constant: &Constant) -> bool {

@@ -112,6 +112,7 @@ impl Pass<'_> {
             && target.partition.is_exactly(slice)
             && body.accessed_type(inst) == Some(&target.shape.ty)
             && body.is_simple(inst)
+            && !body.is_removable(inst)
             && body.align(inst) == body.align(target.new)
             && body[inst].attachments.0.iter().all(|(kind, _)| kind == "dbg");
         if is_kept {
