@@ -8,6 +8,7 @@ use lowerlens_ir::ll::{
 };
 use lowerlens_ir::preview::{Change, Engine, Fate, Link, Listing, NamedStage, Preview, Reason};
 use lowerlens_syntax::{LineIndex, Name};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The result of a pass over one function.
@@ -122,19 +123,32 @@ fn is_alike(old: &InstData, new: &InstData) -> bool {
 }
 
 /// The text of `module` after `pass` has rewritten each of its definitions.
-pub fn module_text<E>(
+pub fn module_text<E: Send>(
     mut module: Module,
-    pass: impl Fn(&Function, &Module) -> Result<Rewrite, E>,
+    pass: impl Fn(&Function, &Module) -> Result<Rewrite, E> + Sync,
 ) -> Result<String, E> {
-    for index in 0..module.entities.len() {
-        if let Some(function) = module.entities[index].as_function()
-            && !function.is_declaration()
-            && let Some(rewritten) = pass(function, &module)?.function
-        {
-            module.entities[index] = Entity::Function(Box::new(rewritten));
+    // In batches, so that the memory of the old functions serves for the next new ones.
+    const BATCH: usize = 128;
+    let is_defined = |entity: &Entity| entity.as_function().is_some_and(|it| !it.is_declaration());
+    let defined = (0..module.entities.len()).filter(|&index| is_defined(&module.entities[index]));
+    for batch in Vec::from_iter(defined).chunks(BATCH) {
+        let rewrite = |&index: &usize| {
+            let rewrite =
+                module.entities[index].as_function().map(|function| pass(function, &module));
+            Ok(rewrite.transpose()?.and_then(|rewrite| rewrite.function).map(Box::new))
+        };
+        let results: Vec<Result<_, E>> = batch.par_iter().map(rewrite).collect();
+        let mut old = Vec::new();
+        for (&index, result) in batch.iter().zip(results) {
+            let new = result?.map(Entity::Function);
+            old.extend(new.map(|new| std::mem::replace(&mut module.entities[index], new)));
         }
+        rayon::spawn(|| drop(old));
     }
-    Ok(print_module(&module).text)
+    let text = print_module(&module).text;
+    // Freeing a module takes about a tenth of the time of rewriting it, and no one need wait.
+    rayon::spawn(|| drop(module));
+    Ok(text)
 }
 
 /// Whether `opt` skips the function in every pass that is not needed for correctness.

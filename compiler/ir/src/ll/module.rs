@@ -6,6 +6,7 @@ use lowerlens_syntax::ll::Tree;
 use lowerlens_syntax::{
     Diagnostic, EntityId, Index, ItemId, Language, Name, Severity, Space, Symbol, cut,
 };
+use rayon::prelude::*;
 
 use super::*;
 
@@ -20,7 +21,7 @@ pub struct PlainScope {
 impl PlainScope {
     /// Takes the trees of a module's items, in order.
     pub fn new(trees: &[Tree<'_>]) -> Self {
-        let interfaces: Vec<_> = trees.iter().map(Interface::read).collect();
+        let interfaces: Vec<_> = trees.par_iter().map(Interface::read).collect();
         let mut symbols = Vec::new();
         for (item, tree) in (0..).map(ItemId).zip(trees) {
             for (index, entity) in (0..).zip(&tree.entities) {
@@ -64,10 +65,12 @@ impl Module {
     pub fn read(text: &str) -> Self {
         let pieces = cut(text, Language::Ir);
         let trees: Vec<_> =
-            pieces.iter().map(|piece| Tree::new(&text[piece.bytes.clone()])).collect();
+            pieces.par_iter().map(|piece| Tree::new(&text[piece.bytes.clone()])).collect();
         let mut module = Self { scope: PlainScope::new(&trees), ..Self::default() };
-        for (piece, tree) in pieces.iter().zip(&trees) {
-            let reading = read_item(tree, &module.scope);
+        let read = |tree| Reading { occurrences: Vec::new(), ..read_item(tree, &module.scope) };
+        let readings: Vec<_> = trees.par_iter().map(read).collect();
+        module.entities.reserve(readings.iter().map(|reading| reading.entities.len()).sum());
+        for (piece, reading) in pieces.iter().zip(readings) {
             let first = module.entities.len();
             module.entities.extend(reading.entities);
             module.items.push((piece.bytes.start, first..module.entities.len()));

@@ -43,6 +43,14 @@ pub enum Obstacle {
     MayTrap,
 }
 
+impl Obstacle {
+    /// Whether an access would keep its partition in memory on its own. Such a one also rules out
+    /// lanes and widening, which other accesses then lack.
+    pub fn is_cause(self) -> bool {
+        matches!(self, Self::Volatile | Self::VariableLength | Self::CopyWithin)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blame {
     pub inst: Inst,

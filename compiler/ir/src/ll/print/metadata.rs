@@ -23,6 +23,10 @@ impl NewNodes {
         Self { first, ..Self::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.nodes.borrow().is_empty()
+    }
+
     fn number(&self, node: &Arc<Node>) -> u32 {
         *self.numbers.borrow_mut().entry(Arc::as_ptr(node).addr()).or_insert_with(|| {
             let mut nodes = self.nodes.borrow_mut();

@@ -9,9 +9,11 @@ mod leaf;
 mod metadata;
 
 use std::fmt::{self, Display, Write, from_fn};
+use std::mem::{discriminant, take};
 
 use cranelift_entity::SecondaryMap;
 use lowerlens_syntax::{Name, Space, Symbol};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::metadata::{Context, NewNodes};
@@ -49,6 +51,13 @@ impl Output {
             self.printed.text.as_bytes()[start..].iter().filter(|&&it| it == b'\n').count() as u32;
         first..self.line
     }
+
+    fn append(&mut self, other: Self) {
+        let moved = |it: PrintedLine| PrintedLine { line: self.line + it.line, ..it };
+        self.printed.lines.extend(other.printed.lines.into_iter().map(moved));
+        self.printed.text += &other.printed.text;
+        self.line += other.line;
+    }
 }
 
 /// The items with commas between them.
@@ -75,33 +84,51 @@ pub fn print_module(module: &Module) -> Printed {
         Entity::Node(number, _) => Some(number.saturating_add(1)),
         _ => None,
     });
-    let mut nodes = NewNodes::new(numbers.max().unwrap_or(0));
-    let mut output = Output::default();
-    let mut previous = None;
-    for (index, entity) in module.entities.iter().enumerate() {
-        let kind = std::mem::discriminant(entity);
-        if previous
-            .replace(kind)
-            .is_some_and(|previous| previous != kind || entity.as_function().is_some())
-        {
-            output.line("");
-        }
-        if let Entity::Function(function) = entity {
-            let program_space = module.target().layout.program_space;
-            let printer = Printer { nodes: Some(nodes), program_space, ..Printer::new(function) };
-            printer.print(index, &mut output);
-            nodes = printer.nodes.unwrap_or_default();
-        } else {
-            output.line(from_fn(|f| {
-                global::entity(f, entity, Context { printer: None, nodes: Some(&nodes) })
-            }));
-        }
+    let first = numbers.max().unwrap_or(0);
+    // New nodes are numbered in order, so a run that has any is printed again in its turn.
+    let draft = |start| {
+        let mut nodes = NewNodes::new(first);
+        let output = print_run(module, start, &mut nodes);
+        (start, nodes.is_empty().then_some(output))
+    };
+    let drafts: Vec<_> =
+        (0..module.entities.len()).into_par_iter().step_by(RUN).map(draft).collect();
+    let (mut output, mut nodes) = (Output::default(), NewNodes::new(first));
+    for (start, draft) in drafts {
+        output.append(draft.unwrap_or_else(|| print_run(module, start, &mut nodes)));
     }
     for declaration in missing_declarations(module.functions(), module) {
         output.line(declaration);
     }
     output.printed.text += &nodes.definitions();
     output.printed
+}
+
+/// How many entities one thread prints at a time.
+const RUN: usize = 32;
+
+fn print_run(module: &Module, start: usize, nodes: &mut NewNodes) -> Output {
+    let mut output = Output::default();
+    for (index, entity) in (start..).zip(&module.entities[start..]).take(RUN) {
+        let previous = module.entities[..index].last().map(discriminant);
+        if previous
+            .is_some_and(|kind| kind != discriminant(entity) || entity.as_function().is_some())
+        {
+            output.line("");
+        }
+        if let Entity::Function(function) = entity {
+            let program_space = module.target().layout.program_space;
+            let printer =
+                Printer { nodes: Some(take(nodes)), program_space, ..Printer::new(function) };
+            printer.print(index, &mut output);
+            *nodes = printer.nodes.unwrap_or_default();
+        } else {
+            output.line(from_fn(|f| {
+                global::entity(f, entity, Context { printer: None, nodes: Some(nodes) })
+            }));
+        }
+    }
+    output
 }
 
 pub fn print_function(function: &Function) -> Printed {

@@ -4,7 +4,7 @@ mod figure;
 mod words;
 
 use lowerlens_ir::analysis::MultiMap;
-use lowerlens_ir::ll::{Inst, Op, Value};
+use lowerlens_ir::ll::{Inst, Value};
 use rustc_hash::FxHashMap;
 
 use super::edit::Body;
@@ -209,8 +209,11 @@ impl<'n, 'a> Narrator<'n, 'a> {
         is_live: bool,
     ) -> Option<Remark> {
         let (source, parts) = (self.source, self.parts_of(inst));
+        if let Some(event @ (Event::NoEffect | Event::OutOfBounds)) = event {
+            return Some(Remark::new(inst, words::event(source, inst, event)));
+        }
         let count = self.touched[inst].len();
-        if count == 0 && (event.is_none() || source.role(inst) == Role::Lifetime) {
+        if count == 0 && event.is_none() {
             return None;
         }
         let kept = parts.clone().find_map(|part| {
@@ -249,7 +252,6 @@ impl<'n, 'a> Narrator<'n, 'a> {
         }
         sentences.extend(kept.map(|_| remark.text.clone()));
         remark.text = sentences.join(" ");
-        let is_access = !matches!(source[inst].op, Op::Phi | Op::Select);
-        (is_access && !remark.text.is_empty()).then_some(remark)
+        (!remark.text.is_empty()).then_some(remark)
     }
 }

@@ -34,7 +34,7 @@ pub struct Target<'p> {
 /// What is left to do before the new alloca can be promoted.
 #[derive(Default)]
 pub struct Rewritten {
-    /// The first access that needs memory.
+    /// The access that best explains why memory is needed.
     pub blame: Option<Blame>,
     /// The phis and selects that take the address.
     pub choices: Vec<Inst>,
@@ -98,8 +98,12 @@ impl Pass<'_> {
                     Ok(())
                 }
             };
-            if let Err(obstacle) = outcome {
-                rewritten.blame.get_or_insert(Blame { inst, obstacle });
+            if let Err(obstacle) = outcome
+                && rewritten
+                    .blame
+                    .is_none_or(|first| obstacle.is_cause() && !first.obstacle.is_cause())
+            {
+                rewritten.blame = Some(Blame { inst, obstacle });
             }
         }
         rewritten

@@ -175,7 +175,6 @@ fn each_part_has_its_own_blame() {
           store i32 2, ptr %p
           %q = getelementptr inbounds i8, ptr %a, i64 8
           call void @llvm.memset.p0.i64(ptr %q, i8 0, i64 %n, i1 false)
-          store i128 0, ptr %a
           store i256 0, ptr %a
           ret void
         }",
@@ -189,6 +188,21 @@ fn each_part_has_its_own_blame() {
             7: `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
             8 -> 7: This store is deleted: it reaches outside its alloca, which is undefined behaviour. `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
         "#]],
+    );
+}
+
+#[test]
+fn the_cause_is_blamed_and_not_what_it_hinders() {
+    explain(
+        "define i8 @f(float %x) {
+          %a = alloca float
+          %v = load i8, ptr %a
+          store float %x, ptr %a
+          %top = getelementptr i8, ptr %a, i64 3
+          store volatile i8 0, ptr %top
+          ret i8 %v
+        }",
+        expect![[""]],
     );
 }
 
