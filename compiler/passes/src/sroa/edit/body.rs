@@ -106,18 +106,11 @@ impl<'a> Body<'a> {
         body.slots.reserve(3 * count);
         body.first_slots.resize(count);
         body.heads = vec![[NONE; 2]; original.args.len() + count];
-        let mut debug_calls = Vec::new();
         for inst in original.blocks().flat_map(|block| original.statements(block)) {
-            if original[inst].op.debug_record().is_some_and(|record| record.is_call) {
-                debug_calls.push(inst);
-                continue;
-            }
             body.register(inst);
             // LLVM's parser moves the uses that precede a definition over from a placeholder.
             body.reverse_uses(inst);
         }
-        // It turns calls of `llvm.dbg.*` into records afterwards, the last one first.
-        debug_calls.into_iter().rev().for_each(|call| body.register(call));
         body
     }
 

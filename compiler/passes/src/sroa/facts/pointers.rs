@@ -101,7 +101,7 @@ impl Body<'_> {
         let sanitizers = [SanitizeThread, SanitizeAddress, SanitizeHwAddress];
         let is_sanitized = sanitizers.into_iter().any(|kind| self.own_attribute(kind).is_some());
         !ty.is_scalable()
-            && ((!is_sanitized && self.is_dereferenceable(pointer, size, align, &mut 64))
+            && ((!is_sanitized && self.is_dereferenceable(pointer, size, align, &mut Vec::new()))
                 || self.was_just_accessed(pointer, size, align, place))
     }
 
@@ -132,16 +132,26 @@ impl Body<'_> {
         })
     }
 
-    fn is_dereferenceable(&self, pointer: Value, size: u64, align: Align, fuel: &mut u32) -> bool {
-        let Some(left) = fuel.checked_sub(1) else { return false };
-        *fuel = left;
+    /// As LLVM does, this gives up on a value that it meets twice.
+    fn is_dereferenceable(
+        &self,
+        pointer: Value,
+        size: u64,
+        align: Align,
+        seen: &mut Vec<Value>,
+    ) -> bool {
+        const MAX_VALUES: usize = 32;
+        if seen.len() == MAX_VALUES || seen.contains(&pointer) {
+            return false;
+        }
+        seen.push(pointer);
         let inst = match pointer {
             Value::Inst(inst) => inst,
             Value::Const(constant) => return self.constant_extends(&self[constant], size, align),
             _ => return self.extends(pointer, size, align),
         };
         let operands = &self[inst].operands;
-        let mut holds = |base, size| self.is_dereferenceable(base, size, align, fuel);
+        let mut holds = |base, size| self.is_dereferenceable(base, size, align, seen);
         match self.role(inst) {
             Role::Gep => {
                 reach(self.gep_offset(inst), size, align).is_some_and(|end| holds(operands[0], end))

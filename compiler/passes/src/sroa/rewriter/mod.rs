@@ -189,7 +189,13 @@ impl<'r> Rewriter<'r, '_> {
     /// The address of the slice in the new alloca, in the old pointer's address space.
     fn slice_pointer(&mut self) -> Value {
         let ty = self.builder.type_of(self.old_pointer());
-        self.builder.offset(self.target.new.into(), self.bytes.start, &ty, "")
+        // The new name keeps what the old pointer's has besides the marks of an earlier round.
+        let mut stem = self.builder.body.stem(self.old_pointer());
+        if let Some((_, rest)) = stem.rsplit_once(".sroa.") {
+            stem = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        }
+        let stem = format_smolstr!("{}.", stem.split(".sroa_").next().unwrap_or(stem));
+        self.builder.offset(self.target.new.into(), self.bytes.start, &ty, &stem)
     }
 
     /// The new alloca. A volatile access keeps its address space.

@@ -112,7 +112,7 @@ fn an_offset_in_the_expression_is_followed() {
 }
 
 #[test]
-fn records_that_were_calls_keep_their_order() {
+fn calls_stay_calls_and_the_last_declaration_comes_first() {
     check_debug(
         "define void @f(i64 %x) !dbg !3 {
           %a = alloca i64
