@@ -123,8 +123,8 @@ fn calls_stay_calls_and_the_last_declaration_comes_first() {
         }
         declare void @llvm.dbg.declare(metadata, metadata, metadata)",
         expect![[r#"
-              call void @llvm.dbg.value(metadata i64 %x, metadata !4, metadata !DIExpression(DW_OP_LLVM_fragment, 0, 32)), !dbg !DILocation(line: 0, scope: !3)
               call void @llvm.dbg.value(metadata i64 %x, metadata !4, metadata !DIExpression(DW_OP_LLVM_fragment, 32, 32)), !dbg !DILocation(line: 0, scope: !3)
+              call void @llvm.dbg.value(metadata i64 %x, metadata !4, metadata !DIExpression(DW_OP_LLVM_fragment, 0, 32)), !dbg !DILocation(line: 0, scope: !3)
               ret void
         "#]],
     );

@@ -114,10 +114,10 @@ fn a_copy_within_keeps_its_bytes() {
         expect![[r#"
               %a.sroa.0 = alloca [14 x i8], align 1
               store i8 %x, ptr %a.sroa.0, align 1
-              %a.sroa.0.2.sroa_idx = getelementptr inbounds i8, ptr %a.sroa.0, i64 2
-              call void @llvm.memmove.p0.p0.i64(ptr align 1 %a.sroa.0.2.sroa_idx, ptr align 1 %a.sroa.0, i64 12, i1 false)
-              %a.sroa.0.2.sroa_idx1 = getelementptr inbounds i8, ptr %a.sroa.0, i64 2
-              %a.sroa.0.2.a.sroa.0.10.v = load i8, ptr %a.sroa.0.2.sroa_idx1, align 1
+              %a.sroa.0.2.q.sroa_idx = getelementptr inbounds i8, ptr %a.sroa.0, i64 2
+              call void @llvm.memmove.p0.p0.i64(ptr align 1 %a.sroa.0.2.q.sroa_idx, ptr align 1 %a.sroa.0, i64 12, i1 false)
+              %a.sroa.0.2.q.sroa_idx1 = getelementptr inbounds i8, ptr %a.sroa.0, i64 2
+              %a.sroa.0.2.a.sroa.0.10.v = load i8, ptr %a.sroa.0.2.q.sroa_idx1, align 1
               ret i8 %a.sroa.0.2.a.sroa.0.10.v
         "#]],
     );

@@ -179,14 +179,17 @@ fn each_part_has_its_own_blame() {
           ret void
         }",
         expect![[r#"
-            1 -> 7: `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
-                bytes                    type                     fate    touched by
-                0..24  ████████████████  { i32, i32, [16 x i8] }  memory  store 1, store 2, memset, 2 more
-            2 -> 7: `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
-            4 -> 7: `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
-            6 -> 7: `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
-            7: `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
-            8 -> 7: This store is deleted: it reaches outside its alloca, which is undefined behaviour. `%a` stays in memory: a `store` touches only some of it, and neither vector lanes nor one wide integer suit all its accesses.
+            1: `%a` splits into 3 parts: 1 becomes SSA values, 2 stay in memory.
+                bytes                    type       fate    touched by
+                0..4   ███·············  i32        memory  store 1
+                4..8   ··████··········  i32        SSA     store 2
+                8..24  ·····███████████  [16 x i8]  memory  memset
+            1 -> 2: The part of `%a` at bytes 0..4 stays in memory: a volatile `store` needs an address.
+            1 -> 6: The part of `%a` at bytes 8..24 stays in memory: the length of a `memset` is not a constant.
+            2: The part of `%a` at bytes 0..4 stays in memory: a volatile `store` needs an address.
+            4: The part of `%a` at bytes 4..8 becomes SSA values, so this store goes, and later loads take its value.
+            6: The part of `%a` at bytes 8..24 stays in memory: the length of a `memset` is not a constant.
+            7: This store is deleted: it reaches outside its alloca, which is undefined behaviour.
         "#]],
     );
 }
@@ -202,7 +205,14 @@ fn the_cause_is_blamed_and_not_what_it_hinders() {
           store volatile i8 0, ptr %top
           ret i8 %v
         }",
-        expect![[""]],
+        expect![[r#"
+            1 -> 5: `%a` stays in memory: a volatile `store` needs an address.
+                bytes        type   fate    touched by
+                0..4   ████  float  memory  load %v, store %x, store 0
+            2 -> 5: `%a` stays in memory: a volatile `store` needs an address.
+            3 -> 5: `%a` stays in memory: a volatile `store` needs an address.
+            5: `%a` stays in memory: a volatile `store` needs an address.
+        "#]],
     );
 }
 
