@@ -143,7 +143,13 @@ pub fn selection_dags(preview: &Preview) -> Vec<Graph> {
         first_node += block.lines().count() as u32 + 1;
         let (heading, nodes) = block.split_once('\n')?;
         let dag: Dag = nodes.parse().ok()?;
-        let title = heading.split_once(": ").map_or(heading, |(_, title)| title).into();
+        let title = heading.split_once(": ").map_or(heading, |(_, title)| title);
+        // `%bb.5 'function:block'` is cut short before the block's name if the function's is long.
+        let title = match title.split_once(" '").zip(title.rsplit_once(':')) {
+            Some(((number, _), (_, "'"))) => number.into(),
+            Some(((number, _), (_, name))) => format!("{number} ({})", name.trim_end_matches('\'')),
+            None => title.into(),
+        };
         let mut graph = Graph { title, ..Graph::default() };
         for id in dag.printed() {
             let line = dag[id].line.and_then(|index| sources.get(&(start + index)));

@@ -91,6 +91,9 @@ pub fn sections(
 ) -> Vec<Block> {
     use NamedStage::*;
     let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new() };
+    // The assembly's notes hold for every line and most stages, so they come once, and last.
+    let general = hover.answer(Asm).map_or(&[][..], |answer| &answer.preview.notes);
+    hover.notes.extend(general.iter().map(String::as_str));
     hover.assembly();
     hover.pass(Sroa);
     hover.pass(UndefPhi);
@@ -101,6 +104,10 @@ pub fn sections(
     }
     passes.into_iter().for_each(|passes| hover.history(passes));
     hover.missing();
+    if !general.is_empty() {
+        hover.rule();
+        hover.blocks.extend(general.iter().map(|note| Block::Prose(sentence(note))));
+    }
     hover.blocks
 }
 
@@ -133,7 +140,6 @@ impl<'a> Hover<'a> {
             true => Block::Prose("No instruction is linked to this line.".into()),
             false => Block::Code(Syntax::Assembly, code),
         });
-        self.notes(preview);
     }
 
     fn pass(&mut self, stage: NamedStage) {
