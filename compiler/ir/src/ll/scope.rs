@@ -60,6 +60,16 @@ pub struct GlobalEntry {
     pub align: Option<Align>,
 }
 
+impl Entry {
+    pub fn node_kind(&self) -> Option<NodeKind> {
+        match self {
+            Self::Node { kind, .. } => Some(*kind),
+            Self::List { .. } | Self::Tuple(_) => Some(NodeKind::Tuple),
+            _ => None,
+        }
+    }
+}
+
 impl GlobalEntry {
     /// Whether it is a function, or stands for one.
     pub fn is_code(&self) -> bool {
@@ -89,11 +99,6 @@ pub enum GlobalKind {
         ty: Type,
     },
 }
-
-/// Stand-ins, above every real address space, for `addrspace("A")`, `"G"` and `"P"`.
-pub(super) const ALLOCA_SPACE: u32 = u32::MAX;
-pub(super) const GLOBALS_SPACE: u32 = u32::MAX - 1;
-pub(super) const PROGRAM_SPACE: u32 = u32::MAX - 2;
 
 /// A module's triple and data layout.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -211,12 +216,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn address_space(&self, space: u32) -> u32 {
-        match space {
-            ALLOCA_SPACE => self.scope.target().layout.alloca_space,
-            GLOBALS_SPACE => self.scope.target().layout.globals_space,
-            PROGRAM_SPACE => self.scope.target().layout.program_space,
-            _ => space,
-        }
+        self.scope.target().layout.real_space(space).unwrap_or(0)
     }
 
     /// The type that `%name` stands for; `None` if the module does not define it.

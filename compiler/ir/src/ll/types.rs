@@ -139,7 +139,7 @@ impl Hash for StructType {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match &self.name {
             Some(name) => name.hash(state),
-            None => self.fields.hash(state),
+            None => self.fields.len().hash(state),
         }
     }
 }

@@ -196,7 +196,8 @@ fn check_cast(cast: CastOp, from: &Type, to: &Type, target: &Target) -> Checked 
         }
         C::BitCast => {
             let size = |ty: &Type| (ty.primitive_bits(), ty.is_scalable());
-            let fits = from.is_single_value() && to.is_single_value() && !pair.1.is_ptr();
+            let fits = ![from, to].iter().any(|it| it.is_aggregate() || !it.is_first_class())
+                && !pair.1.is_ptr();
             (fits && size(from) == size(to), "a number or a vector into one of the same size")
         }
     };
@@ -213,6 +214,12 @@ fn check_cast(cast: CastOp, from: &Type, to: &Type, target: &Target) -> Checked 
 
 fn check_address(source: &Type, operands: &Operands<'_>) -> Checked {
     operands.need(0, "a pointer", |ty| ty.scalar().is_ptr())?;
+    let has_offsets = source.is_sized() && !(source.as_struct().is_some() && source.is_scalable());
+    // LLVM folds away a constant with no indices before it looks.
+    let is_folded = operands.len() == 1 && matches!(operands, Operands::Constants(_));
+    if !has_offsets && !is_folded && source.is_known() {
+        return Err(Fault::new(format!("`{source}` has no fixed layout to step through")));
+    }
     let mut lanes = operands.ty(0).lanes();
     let mut ty = source;
     for index in 1..operands.len() {
@@ -224,13 +231,7 @@ fn check_address(source: &Type, operands: &Operands<'_>) -> Checked {
         }
         ty = match ty {
             Type::Unknown => ty,
-            Type::Struct(_) if index == 1 && ty.is_scalable() => {
-                return Err(Fault::new(format!(
-                    "`{ty}` holds scalable vectors, so it has no offsets"
-                )));
-            }
-            _ if index == 1 && ty.is_sized() => ty,
-            _ if index == 1 => return Err(Fault::new(format!("`{ty}` has no size to step by"))),
+            _ if index == 1 => ty,
             Type::Struct(_) => {
                 let is_plain =
                     *operands.ty(index).scalar() == Type::I32 && !operands.ty(index).is_scalable();

@@ -7,7 +7,10 @@ mod parse;
 mod triples;
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
 
 use super::types::{StructType, Type};
 
@@ -78,6 +81,8 @@ pub struct DataLayout {
     aggregate: Alignments,
     native_ints: Vec<u32>,
     non_integral: Vec<u32>,
+    /// The address spaces that have names, by their stand-ins.
+    named_spaces: Table<u32>,
     /// A hash of the text, which tells whose layout a struct has cached.
     fingerprint: u64,
 }
@@ -102,7 +107,26 @@ fn exact<T: Copy>(table: &Table<T>, key: u64) -> Option<T> {
     table.iter().find(|(row, _)| u64::from(*row) == key).map(|(_, value)| *value)
 }
 
+/// Real address spaces are below this.
+pub(super) const SPACE_LIMIT: u32 = 1 << 24;
+
+/// What stands for `addrspace("name")` until a layout is at hand: a number above every real space.
+pub(super) fn space_stand_in(name: &str) -> u32 {
+    FxBuildHasher.hash_one(name) as u32 | SPACE_LIMIT
+}
+
 impl DataLayout {
+    /// The address space that a stand-in means, if it means any; a real one itself.
+    pub(super) fn real_space(&self, space: u32) -> Option<u32> {
+        if space < SPACE_LIMIT {
+            return Some(space);
+        }
+        let letters =
+            [("A", self.alloca_space), ("G", self.globals_space), ("P", self.program_space)];
+        let letter = letters.into_iter().find(|(name, _)| space_stand_in(name) == space);
+        letter.map(|(_, space)| space).or_else(|| exact(&self.named_spaces, space.into()))
+    }
+
     fn pointer(&self, space: u32) -> PointerSpec {
         exact(&self.pointers, space.into()).unwrap_or(self.pointers[0].1)
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Align, Alignments, DataLayout, PointerSpec, Table};
+use super::{Align, Alignments, DataLayout, PointerSpec, SPACE_LIMIT, Table, space_stand_in};
 
 impl Default for DataLayout {
     /// LLVM's layout for a module that has neither a layout nor a triple.
@@ -27,6 +27,7 @@ impl Default for DataLayout {
             aggregate: align(1, 8),
             native_ints: Vec::new(),
             non_integral: Vec::new(),
+            named_spaces: Vec::new(),
             fingerprint: 0,
         }
     }
@@ -52,7 +53,7 @@ impl FromStr for DataLayout {
 type Parsed<T> = Result<T, &'static str>;
 
 fn address_space(text: &str) -> Parsed<u32> {
-    let space = text.parse().ok().filter(|&space| space < 1 << 24);
+    let space = text.parse().ok().filter(|&space| space < SPACE_LIMIT);
     space.ok_or("an address space is a number below 2^24")
 }
 
@@ -133,6 +134,8 @@ impl DataLayout {
     }
 
     fn apply_pointer(&mut self, head: &str, bits: u32, abi: Align, rest: &[&str]) -> Parsed<()> {
+        let named = head.strip_suffix(')').and_then(|head| head.split_once('('));
+        let head = named.map_or(head, |(head, _)| head);
         // `u` marks an unstable representation, and `e` external state.
         let number = head.trim_start_matches(['u', 'e']);
         let space = if number.is_empty() { 0 } else { address_space(number)? };
@@ -145,6 +148,9 @@ impl DataLayout {
                 return Err("address space 0 cannot have external state");
             }
             self.non_integral.push(space);
+        }
+        if let Some((_, name)) = named {
+            set(&mut self.named_spaces, space_stand_in(name), space);
         }
         let align = alignments(abi, rest.first())?;
         set(&mut self.pointers, space, PointerSpec { bits, index_bits, align });

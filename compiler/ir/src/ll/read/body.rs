@@ -353,7 +353,9 @@ impl<'r, 'a> Body<'r, 'a> {
             }
         };
         self.reader.diagnostics.extend(error.filter(|_| !is_guess));
-        (self.function.constant(Constant { ty: ty.clone(), kind: ConstKind::Invalid }), found_block)
+        // A block where a value belongs has had no error yet, and its type will bring one.
+        let kind = if found_block.is_some() { ConstKind::Poison } else { ConstKind::Invalid };
+        (self.function.constant(Constant { ty: ty.clone(), kind }), found_block)
     }
 
     /// Gives the value's token and the number of uses that the order lists.

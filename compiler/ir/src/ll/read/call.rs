@@ -22,7 +22,7 @@ impl Body<'_, '_> {
         let pointer = match self.reader.address_space()? {
             Some(space) => Type::Ptr(space),
             None if self.reader.is_program_space_unsure() => Type::Unknown,
-            None => Type::Ptr(self.reader.scope.target().layout.program_space),
+            None => Type::Ptr(self.reader.program_space()),
         };
         let start = self.reader.pos;
         let written = self.reader.result_type()?;

@@ -8,7 +8,7 @@ use lowerlens_syntax::{EntityKind, Name, Space, Symbol, TextRange};
 use super::cursor::{Mode, Read, Reader};
 use super::expect::Expected;
 use super::occurrence::{Occurrence, Referent};
-use crate::ll::scope::PROGRAM_SPACE;
+
 use crate::ll::*;
 
 impl Reader<'_> {
@@ -369,8 +369,7 @@ impl Reader<'_> {
             Ok(())
         })?;
         props.unnamed_addr = self.eat_keyword();
-        props.address_space =
-            self.address_space()?.unwrap_or_else(|| self.complete_space(PROGRAM_SPACE));
+        props.address_space = self.address_space()?.unwrap_or_else(|| self.program_space());
         attributes.function = self.function_attributes(false)?;
         props.align = attributes.function.int(AttrKind::Align).and_then(Align::new);
         attributes.function.remove(AttrKind::Align);

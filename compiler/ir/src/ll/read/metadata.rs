@@ -10,6 +10,7 @@ use super::cursor::{Mode, Read, Reader};
 use super::expect::Expected;
 use super::fields::{Form, fields};
 use crate::ll::dwarf::{self, Vocabulary};
+use crate::ll::verify::wrong_debug_node;
 use crate::ll::*;
 
 impl Reader<'_> {
@@ -267,10 +268,23 @@ impl Reader<'_> {
             Form::SignedOrNode if is_integer => _ = self.number::<i64>()?,
             Form::Signed => _ = self.number::<i32>()?,
             Form::Huge => self.expect(TokenKind::Integer)?,
-            Form::NotNull if self.word() == "null" => {
+            Form::NotNull(_) if self.word() == "null" => {
                 return Err(self.fail(self.here(), "this field cannot be `null`"));
             }
-            Form::Node | Form::NotNull | Form::UnsignedOrNode | Form::SignedOrNode => {
+            Form::To(class) | Form::NotNull(class) if self.kind() == TokenKind::MetadataId => {
+                let number = self.id(TokenKind::MetadataId)?;
+                let kind =
+                    self.look_up(Space::Metadata, Name::Number(number)).and_then(Entry::node_kind);
+                if kind.is_some_and(|kind| !class.kinds.contains(&kind)) {
+                    self.diagnostics.push(wrong_debug_node(self.last(), class.what));
+                }
+                return Ok(keep.then_some(FieldValue::Metadata(Metadata::Ref(number))));
+            }
+            Form::Node
+            | Form::To(_)
+            | Form::NotNull(_)
+            | Form::UnsignedOrNode
+            | Form::SignedOrNode => {
                 let metadata = self.nullable_metadata()?;
                 return Ok(keep.then_some(FieldValue::Metadata(metadata)));
             }

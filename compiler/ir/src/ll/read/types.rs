@@ -8,7 +8,8 @@ use lowerlens_syntax::{Space, Symbol};
 use super::cursor::{Mode, Read, Reader};
 use super::expect::Expected;
 use super::occurrence::Referent;
-use crate::ll::scope::{ALLOCA_SPACE, GLOBALS_SPACE, MAX_NESTING, PROGRAM_SPACE};
+use crate::ll::layout::{SPACE_LIMIT, space_stand_in};
+use crate::ll::scope::MAX_NESTING;
 use crate::ll::{FunctionType, StructType, TargetType, Type, VectorType, codes};
 
 impl Reader<'_> {
@@ -116,23 +117,28 @@ impl Reader<'_> {
     pub fn address_space_number(&mut self) -> Read<u32> {
         self.in_parens(|reader| {
             let space = match reader.kind() {
-                TokenKind::String => match reader.string_text()? {
-                    "A" => Some(ALLOCA_SPACE),
-                    "G" => Some(GLOBALS_SPACE),
-                    "P" => Some(PROGRAM_SPACE),
-                    _ => None,
-                },
-                _ => Some(reader.number()?).filter(|&space| space < 1 << 24),
+                TokenKind::String => {
+                    let space = space_stand_in(reader.string_text()?);
+                    if reader.mode == Mode::Interface {
+                        Some(space)
+                    } else {
+                        reader.scope.target().layout.real_space(space)
+                    }
+                }
+                _ => Some(reader.number()?).filter(|&space| space < SPACE_LIMIT),
             };
-            let message = r#"an address space is a number below 2^24, or "A", "G" or "P""#;
-            space
-                .map(|space| reader.complete_space(space))
-                .ok_or_else(|| reader.fail(reader.last(), message))
+            let message = "an address space is a number below 2^24, or a name from the data layout";
+            space.ok_or_else(|| reader.fail(reader.last(), message))
         })
     }
 
-    pub fn complete_space(&self, space: u32) -> u32 {
-        if self.mode == Mode::Interface { space } else { self.resolver.address_space(space) }
+    /// The address space of a function that names none.
+    pub fn program_space(&self) -> u32 {
+        if self.mode == Mode::Interface {
+            space_stand_in("P")
+        } else {
+            self.scope.target().layout.program_space
+        }
     }
 
     fn compound_type(&mut self) -> Read<Type> {

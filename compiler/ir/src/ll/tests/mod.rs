@@ -77,10 +77,21 @@ fn all_errors_are_reported_at_once() {
         store i8 «%c», ptr %p, !dbg !0
             Error undefined-local: `%c` is not defined in this function
         store i8 %c, ptr %p, !dbg «!0»
-            Warning debug-info: this must be a `!DILocation`, or LLVM drops the module's debug info
+            Warning debug-info: this must be a `!DILocation`; LLVM drops debug info that is broken
             «!0» the node
     "#]]
     .assert_eq(&render(text));
+}
+
+#[test]
+fn what_llvm_ignores_or_drops_is_a_warning() {
+    let text = "declare void @f() #1\n!0 = !DILocation(scope: !1)\n!1 = !DIBasicType()";
+    expect![[r#"
+        declare void @f() «#1»
+            Warning undefined-symbol: `#1` is not defined in this module, so LLVM ignores it
+        !0 = !DILocation(scope: «!1»)
+            Warning debug-info: this must be a subprogram or a lexical block; LLVM drops debug info that is broken
+    "#]].assert_eq(&render(text));
 }
 
 #[test]

@@ -211,6 +211,9 @@ impl Verifier<'_> {
                 K::Returned if !is_same_bits(holder.param_type(index), &ty.result) => {
                     "needs the type of the result"
                 }
+                _ if index >= ty.params.len() && matches!(kind, K::ImmArg | K::ElementType) => {
+                    return None;
+                }
                 K::ImmArg if !is_intrinsic => "is only for intrinsics",
                 K::ElementType if !is_call || !is_intrinsic && !is_asm => {
                     "is only for calls of intrinsics and inline assembly"
@@ -389,6 +392,7 @@ fn string_rule(key: &str, value: &str, earlier: &[&Attribute]) -> Option<String>
         | "no-inline-line-tables"
         | "profile-sample-accurate"
         | "use-sample-profile"
+        | "loader-replaceable"
         | "branch-target-enforcement"
         | "branch-protection-pauth-lr"
         | "guarded-control-stack" => &["true", "false", ""],

@@ -260,7 +260,7 @@ fn inline_asm(site: Site<'_>, call: &Call, asm: &InlineAsm) -> Checked {
         }
     }
     let returns = match &call.ty.result {
-        Type::Void => results == 0,
+        Type::Void => results <= 1,
         Type::Struct(ty) => results > 1 && ty.fields.len() == results,
         _ => results == 1,
     };

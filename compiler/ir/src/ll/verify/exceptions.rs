@@ -18,9 +18,10 @@ impl Verifier<'_> {
         let mut needs_personality =
             function.personality.is_none() && function.signature.ty.result.is_known();
         for block in function.blocks() {
+            let is_whole = !is_damaged(function, block);
             for site in function.insts(block).filter_map(|inst| Site::new(function, inst)) {
                 let op = &site.data.op;
-                if !is_damaged(function, block) {
+                if is_whole {
                     self.edges(site);
                 }
                 if (op.is_eh_pad() || *op == Op::Resume) && std::mem::take(&mut needs_personality) {

@@ -46,7 +46,9 @@ impl Verifier<'_> {
                 "fast-math flags need a floating-point result",
             )
         });
-        if self.report(codes::INVALID_OPERAND, site, checked) {
+        if self.report(codes::INVALID_OPERAND, site, checked)
+            && site.function.signature.ty.result.is_known()
+        {
             self.special_operands(site);
         }
     }
@@ -77,7 +79,8 @@ impl Verifier<'_> {
                 .call()
                 .is_some_and(|it| it.attributes.param(index).has(AttrKind::SwiftError));
             let is_address = matches!((&data.op, index), (Op::Load(_), 0) | (Op::Store(_), 1));
-            if is_error_slot != is_marked && !is_address {
+            let is_variadic = data.op.call().is_some_and(|it| index >= it.ty.params.len());
+            if is_error_slot != is_marked && !is_address && !is_variadic {
                 let message = "a `swifterror` alloca or parameter may only be loaded, stored to, or \
                                passed as `swifterror`, and nothing else may be passed so";
                 self.error(codes::INVALID_OPERAND, site.operand(index).value, message);
@@ -193,7 +196,7 @@ impl Verifier<'_> {
         if forbidden.contains(ordering) {
             return Err(Fault::new(format!("an atomic `{mnemonic}` cannot be `{ordering}`")));
         }
-        if !suits || ty.is_scalable() {
+        if !suits || ty.is_scalable() && matches!(op, Op::AtomicRmw(..)) {
             return Err(Fault::new(format!("this atomic operation does not work on `{ty}`")));
         }
         let bits = ty.primitive_bits().or_else(|| Some(self.own_layout()?.size_in_bits(ty)));

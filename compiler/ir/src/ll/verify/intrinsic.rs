@@ -86,6 +86,9 @@ impl Verifier<'_> {
             Op::CallBr(_) => intrinsic.name() == "amdgcn.kill",
             _ => true,
         };
+        if !site.function.signature.ty.result.is_known() {
+            return true;
+        }
         let checked = ensure(is_usable, "this intrinsic can only be called with `call`");
         self.report(
             codes::INTRINSIC,
@@ -138,6 +141,7 @@ impl Verifier<'_> {
                 "this needs `elementtype`",
             )
         };
+        let convention = function.signature.calling_conv.keyword().unwrap_or_default();
         let scalar_bits = data.ty.scalar().int_bits();
         if let Some(index) = (0..call.ty.params.len())
             .find(|&at| site.constant(at).is_some_and(|it| it.ty == Type::X86Amx))
@@ -211,6 +215,50 @@ impl Verifier<'_> {
             "gcroot" | "gcread" | "gcwrite" => {
                 ensure(function.gc.is_some(), "this needs a function with a `gc`")
             }
+            "threadlocal.address" => {
+                let global =
+                    site.constant(0).map(Constant::without_casts).and_then(Constant::as_global);
+                let fits = global.is_some_and(|name| {
+                    self.scope.global(name).is_none_or(|it| it.is_thread_local)
+                });
+                ensure_at(fits, 0, "this must be a `thread_local` global")
+            }
+            "amdgcn.cs.chain" => {
+                let fits = convention.starts_with("amdgpu_cs_chain");
+                let is_shader = convention.starts_with("amdgpu_") && convention.ends_with('s');
+                ensure(fits || is_shader, "only a shader or a chain function can call this")?;
+                let ends = site.next().is_none_or(|next| {
+                    let callee = function.callee_name(next.inst).and_then(Name::as_text);
+                    matches!(next.data.op, Op::Unreachable | Op::Invalid { .. })
+                        || callee == Some("llvm.amdgcn.unreachable")
+                });
+                ensure(ends, "`unreachable` must follow this")
+            }
+            "amdgcn.set.inactive.chain.arg" => ensure(
+                convention.starts_with("amdgpu_cs_chain"),
+                "only a chain function can call this",
+            ),
+            "amdgcn.init.exec.from.input" => {
+                let is_scalar = |arg: Arg| {
+                    function.signature.attributes.param(arg.as_u32() as usize).has(AttrKind::InReg)
+                };
+                ensure_at(
+                    matches!(data.operands[0], Value::Arg(arg) if is_scalar(arg)),
+                    0,
+                    "this must be an `inreg` argument",
+                )
+            }
+            "matrix.transpose" | "matrix.column.major.load" | "matrix.multiply" => {
+                // The rows and the columns are the last two operands, but for a product's inner length.
+                let last = call.ty.params.len() - 1;
+                let rows = number(last - if name == "matrix.multiply" { 2 } else { 1 });
+                let cells =
+                    rows.zip(number(last)).map(|(rows, columns)| rows.saturating_mul(columns));
+                ensure(
+                    cells.is_none() || cells == data.ty.member_count(),
+                    "the result needs a lane for each cell of the matrix",
+                )
+            }
             "localescape" => ensure(
                 function.block_of(site.inst) == function.entry(),
                 "this must be in the entry block",
@@ -241,7 +289,11 @@ impl Verifier<'_> {
                 (0..2).try_for_each(|index| scaled_matrix(site, index, number(index + 3)))
             }
             _ if name.ends_with(".element.unordered.atomic") => {
-                holds_for(3, u64::is_power_of_two, "an element's size is a power of two")
+                holds_for(3, u64::is_power_of_two, "an element's size is a power of two")?;
+                (0..2).filter(|&index| operands.ty(index).is_ptr()).try_for_each(|index| {
+                    let fits = call.attributes.param(index).int(AttrKind::Align) >= number(3);
+                    ensure_at(fits, index, "this needs an `align` of at least an element's size")
+                })
             }
             _ if name.starts_with("experimental.constrained.") => constrained(site),
             _ => Ok(()),

@@ -3,7 +3,7 @@
 use lowerlens_syntax::{Diagnostic, Name, Place, Space, Symbol, TextRange};
 use rustc_hash::FxHashSet;
 
-use super::{Site, Span, Verifier};
+use super::{Site, Span, Verifier, wrong_debug_node};
 use crate::ll::*;
 
 /// A tuple's operands. Where all are nodes, only their number is known.
@@ -39,6 +39,10 @@ impl<'a> Tuple<'a> {
                 .known
                 .get(index)
                 .is_none_or(|it| matches!(it, Metadata::Ref(_) | Metadata::Node(_)))
+    }
+
+    fn all_nodes(self) -> bool {
+        (0..self.known.len()).all(|index| self.is_node(index))
     }
 
     /// The value of its only operand, which has type `ty`.
@@ -96,11 +100,7 @@ impl<'a> Verifier<'a> {
     fn node_kind(&self, metadata: &Metadata) -> Option<NodeKind> {
         match metadata {
             Metadata::Node(node) => Some(node.kind()),
-            Metadata::Ref(number) => match self.node_entry(*number)? {
-                Entry::Node { kind, .. } => Some(*kind),
-                Entry::List { .. } | Entry::Tuple(_) => Some(NodeKind::Tuple),
-                _ => None,
-            },
+            Metadata::Ref(number) => self.node_entry(*number)?.node_kind(),
             _ => None,
         }
     }
@@ -131,10 +131,8 @@ impl<'a> Verifier<'a> {
     #[inline]
     fn debug_node(&mut self, span: Span, node: &Metadata, wanted: NodeKind) {
         if self.node_kind(node).is_some_and(|kind| kind != wanted) {
-            let message =
-                format!("this must be a `!{wanted}`, or LLVM drops the module's debug info");
             self.node_diagnostic(
-                Diagnostic::warning(codes::DEBUG_INFO, span.name, message),
+                wrong_debug_node(span.name, &format!("a `!{wanted}`")),
                 span,
                 node,
             );
@@ -209,17 +207,29 @@ impl<'a> Verifier<'a> {
                 tuple.len > 0 && (0..tuple.len).all(|at| tuple.int(at).is_some()),
                 "takes one or more integers",
             ),
-            "memprof" => unless(
-                tuple.len > 0 && (0..tuple.len).all(|at| tuple.is_node(at)),
-                "takes one or more nodes",
-            ),
-            "alias.scope" | "noalias" => {
-                unless((0..tuple.len).all(|at| tuple.is_node(at)), "takes a list of scopes")
+            "memprof" => unless(tuple.len > 0 && tuple.all_nodes(), "takes one or more nodes"),
+            "callee_type" => unless(tuple.all_nodes(), "takes a list of types"),
+            "alias.scope" | "noalias" => unless(tuple.all_nodes(), "takes a list of scopes"),
+            "llvm.access.group" => {
+                unless(tuple.all_nodes(), "takes an access group, or a list of them")
             }
-            "llvm.access.group" => unless(
-                (0..tuple.len).all(|at| tuple.is_node(at)),
-                "takes an access group, or a list of them",
+            "alloc_token" => unless(
+                tuple.len == 2 && tuple.string(0).is_some() && tuple.int(1).is_some(),
+                "takes a type's name and an integer",
             ),
+            "mmra" => {
+                let is_tag =
+                    tuple.len == 2 && tuple.string(0).is_some() && tuple.string(1).is_some();
+                unless(is_tag || tuple.all_nodes(), "takes a tag of two strings, or a list of tags")
+            }
+            "captures" => {
+                let is_part =
+                    |at| Capture::KEYWORDS[1..].iter().any(|row| Some(row.0) == tuple.string(at));
+                unless(
+                    tuple.len > 0 && (0..tuple.len).all(is_part),
+                    "takes the names of what is captured",
+                )
+            }
             "tbaa" => access_tag(tuple),
             "prof" => profile(site, tuple),
             _ => None,
@@ -264,7 +274,7 @@ impl<'a> Verifier<'a> {
                 ("kcfi_type", Some(_), Some(tuple)) => {
                     unless(tuple.single(&Type::I32).is_some(), "takes one `i32`")
                 }
-                ("associated", _, Some(tuple)) => unless(
+                ("associated" | "implicit.ref", _, Some(tuple)) => unless(
                     tuple.constant(0).is_some_and(|it| {
                         tuple.len == 1
                             && it.ty.is_ptr()
@@ -285,9 +295,10 @@ impl<'a> Verifier<'a> {
         }
     }
 
-    pub(super) fn named_metadata(&mut self, name: &str, nodes: &[Metadata], span: Span) {
+    pub(super) fn named_metadata(&mut self, name: &str, nodes: &[Metadata], mut span: Span) {
         let mut keys = FxHashSet::default();
         for node in nodes {
+            let reported = self.diagnostics.len();
             let rule = match (name, self.tuple(node)) {
                 ("llvm.dbg.cu", _) => {
                     self.debug_node(span, node, NodeKind::DICompileUnit);
@@ -301,7 +312,14 @@ impl<'a> Verifier<'a> {
                 _ => None,
             };
             if let Some(rule) = rule {
-                self.node_error(span, name, node, rule);
+                let error =
+                    Diagnostic::error(codes::METADATA, span.name, format!("`!{name}` {rule}"));
+                self.node_diagnostic(error, span, node);
+            }
+            // The search for the next node's token goes on from this one's.
+            if let Some(last) = self.diagnostics.get(reported) {
+                span.header =
+                    TextRange::new(last.range.end().max(span.header.start()), span.header.end());
             }
         }
     }
@@ -334,7 +352,7 @@ fn placement_rule(site: Site<'_>, kind: &str) -> Rule {
             touches_memory || matches!(op, Op::Fence(_)),
             "is for instructions that access memory",
         ),
-        "memprof" | "callsite" | "callee_type" => unless(is_call, "is for calls"),
+        "memprof" | "callsite" | "callee_type" | "alloc_token" => unless(is_call, "is for calls"),
         _ => None,
     }
 }

@@ -97,6 +97,12 @@ impl<'f> Site<'f> {
     }
 }
 
+#[cold]
+pub(super) fn wrong_debug_node(range: TextRange, wanted: &str) -> Diagnostic {
+    let message = format!("this must be {wanted}; LLVM drops debug info that is broken");
+    Diagnostic::warning(codes::DEBUG_INFO, range, message)
+}
+
 /// Fails at the opcode.
 fn ensure(holds: bool, message: &str) -> Checked {
     if holds { Ok(()) } else { Err(Fault::new(message)) }
