@@ -288,13 +288,37 @@ fn an_abort_names_its_instruction_and_shows_the_stage_before() {
         "regbank",
     )
     .unwrap();
-    assert_eq!(preview.stage, Stage::Pass("amdgpu-regbankselect".into()));
+    assert_eq!(preview.stage, Stage::Pass("regbankselect".into()));
     assert!(preview.output.lines_from(2).iter().any(|it| it.0.contains("G_MUL")));
     assert!(
         preview.reasons_in(2..3).any(|reason| reason.text.contains("G_MUL")),
         "{:?}",
         preview.reasons
     );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_globalisel_cannot_translate_gives_way_to_values_of_the_same_uniformity() {
+    let (source, subject) = open(
+        "define amdgpu_kernel void @f(ptr addrspace(1) %out, float %x) {
+           %id = call i32 @llvm.amdgcn.workitem.id.x()
+           %lane = uitofp i32 %id to float
+           %divergent = fptrunc float %lane to bfloat
+           %uniform = fptrunc float %x to bfloat
+           store volatile bfloat %divergent, ptr addrspace(1) %out
+           store volatile bfloat %uniform, ptr addrspace(1) %out
+           ret void
+         }",
+    );
+    let job = Job::before_banks(&source, subject, &Options::default()).unwrap();
+    let preview = llvm(22).run(&job, &Cancel::default()).unwrap();
+    assert_eq!(preview.reasons.iter().map(|reason| reason.source).collect::<Vec<_>>(), [3, 4]);
+    assert!(preview.notes.iter().any(|note| note.contains("fptrunc")), "{:?}", preview.notes);
+    assert!(preview.output.lines_from(2).iter().any(|it| it.0.contains("G_UITOFP")));
+    for load in ["%divergent = load volatile bfloat, ptr addrspace(5)", "%uniform = load volatile bfloat, ptr addrspace(3)"] {
+        assert!(preview.output.text.contains(load), "{}", preview.output.text);
+    }
 }
 
 #[test]

@@ -157,7 +157,8 @@ impl<'a> Legalizer<'a> {
         let ty = self.b.ty(vreg);
         let (to, repair) = match action {
             Action::Trunc => (SGPR32, Repair::Widened),
-            Action::Vgpr if self.is_divergent(vreg) => return None,
+            Action::Sgpr if self.b.bank(vreg) == Some(Bank::Vgpr) => (To::New(Bank::Sgpr, ty), Repair::CopiedToVgpr),
+Action::Vgpr if self.is_divergent(vreg) => return None,
             Action::Vgpr if ty == S1 => (MASK, Repair::ReadBack),
             Action::Vgpr => (To::New(Bank::Vgpr, ty), Repair::ReadBack),
             _ => return None,
@@ -170,7 +171,9 @@ impl<'a> Legalizer<'a> {
             if b.is_used(vreg) || vreg.index() >= self.first_new {
                 b.op(Opcode::G_TRUNC, vreg, &[computed]);
             }
-        } else if ty == S1 {
+        } else if action == Action::Sgpr {
+ b.op(Opcode::COPY, vreg, &[computed]);
+} else if ty == S1 {
             let flag = b.op(Opcode::G_AMDGPU_COPY_SCC_VCC, SGPR32, &[computed]);
             b.op(Opcode::G_TRUNC, vreg, &[flag]);
         } else {
@@ -184,7 +187,7 @@ impl<'a> Legalizer<'a> {
         let (ty, bank) = (b.ty(vreg), b.bank(vreg));
         let widened = To::New(bank.filter(|&bank| bank == Bank::Vgpr).unwrap_or(Bank::Sgpr), S32);
         Some(match action {
-            Action::Keep | Action::Trunc => return None,
+            Action::Keep | Action::Sgpr | Action::Trunc => return None,
             Action::Vgpr if ty == S1 && bank == Some(Bank::Sgpr) => {
                 let flag = b.op(Opcode::G_ANYEXT, SGPR32, &[vreg]);
                 (Repair::MadeLaneMask, b.op(Opcode::G_AMDGPU_COPY_VCC_SCC, MASK, &[flag]))

@@ -65,7 +65,8 @@ enum TypePattern {
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Action {
     Keep,
-    Vgpr,
+    Sgpr,
+Vgpr,
     Trunc,
     Anyext,
     Sext,
