@@ -2,6 +2,8 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use rustc_hash::FxHashMap;
+
 use super::{
     Bank, Block, Constraint, Effects, Flow, Function, Inst, Instruction, Llt, Opcode, Reg, Vreg,
 };
@@ -16,6 +18,7 @@ const PRIVATE_LOAD: &str =
     "it loads from private or flat memory, where each lane has its own bytes";
 
 pub fn uniformity(function: &Function, flow: &Flow) -> Result<Uniformity, TooComplex> {
+    let mut of_intrinsic = FxHashMap::default();
     let mut undefined = EntitySet::new();
     let mut natures = SecondaryMap::with_default(Nature::Inherited);
     natures.resize(function.insts.len());
@@ -24,7 +27,13 @@ pub fn uniformity(function: &Function, flow: &Flow) -> Result<Uniformity, TooCom
         if matches!(instruction.opcode, Opcode::G_IMPLICIT_DEF | Opcode::IMPLICIT_DEF) {
             instruction.defs().for_each(|vreg| _ = undefined.insert(vreg));
         }
-        natures[inst] = nature(function, instruction).0;
+        // Looking an intrinsic up costs more than all the rest, and a kernel repeats a few.
+        let judge = || nature(function, instruction).0;
+        natures[inst] =
+            match function.intrinsic(instruction).filter(|_| instruction.opcode.is_intrinsic()) {
+                Some(name) => *of_intrinsic.entry(name).or_insert_with(judge),
+                None => judge(),
+            };
     }
     Uniformity::new(&Amdgpu { function, undefined, natures }, &flow.cfg)
 }
@@ -63,7 +72,9 @@ pub fn nature(function: &Function, inst: &Instruction) -> (Nature, &'static str)
     {
         return if may_be_private(function, inst) { source(PRIVATE_LOAD) } else { INHERITED };
     }
-    if name.contains("ATOMIC") {
+    if inst.opcode.effects().is_none_or(|it| it.contains(Effects::STORES))
+        && name.contains("ATOMIC")
+    {
         return source("each lane of an atomic operation sees another value");
     }
     if function.is_generic(inst.opcode) {

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 use strum::{Display, EnumString};
 
+use super::llt::push_number;
 use super::{Llt, MemOperand, Opcode, Operand, OperandKind, RegFlags};
 
 macro_rules! entities {
@@ -308,9 +309,16 @@ impl Function {
 
     /// `%5` or `%name`.
     pub fn register_name(&self, vreg: Vreg) -> String {
+        let mut name = String::new();
+        self.push_register_name(&mut name, vreg);
+        name
+    }
+
+    pub fn push_register_name(&self, out: &mut String, vreg: Vreg) {
+        out.push('%');
         match &self.registers[vreg].name {
-            Name::Number(number) => format!("%{number}"),
-            Name::Text(text) => format!("%{text}"),
+            Name::Number(number) => push_number(out, *number),
+            Name::Text(text) => out.push_str(text),
         }
     }
 

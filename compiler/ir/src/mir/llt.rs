@@ -73,17 +73,32 @@ impl Llt {
     pub fn has_lanes_of(self, other: Self) -> bool {
         (self.lanes, self.scalable) == (other.lanes, other.scalable)
     }
+
+    pub fn push_to(self, out: &mut String) {
+        if self.is_vector() {
+            out.push_str(if self.scalable { "<vscale x " } else { "<" });
+            push_number(out, self.lanes.into());
+            out.push_str(" x ");
+        }
+        let (Element::Scalar(number) | Element::Pointer(number)) = self.element;
+        out.push(if self.holds_pointers() { 'p' } else { 's' });
+        push_number(out, number);
+        out.extend(self.is_vector().then_some('>'));
+    }
 }
 
 impl fmt::Display for Llt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.element {
-            _ if self.is_vector() => {
-                let vscale = if self.scalable { "vscale x " } else { "" };
-                write!(f, "<{vscale}{} x {}>", self.lanes, self.element_type())
-            }
-            Element::Scalar(bits) => write!(f, "s{bits}"),
-            Element::Pointer(space) => write!(f, "p{space}"),
-        }
+        let mut text = String::new();
+        self.push_to(&mut text);
+        f.write_str(&text)
     }
+}
+
+/// MIR is mostly short numbers, and through `fmt` they would be most of the time to print it.
+pub(super) fn push_number(out: &mut String, number: u32) {
+    if number >= 10 {
+        push_number(out, number / 10);
+    }
+    out.push(char::from(b'0' + (number % 10) as u8));
 }

@@ -20,7 +20,7 @@ pub struct Printed {
 
 pub fn print(function: &Function) -> Printed {
     let mut printed =
-        Printed { text: String::with_capacity(64 * function.insts.len()), lines: Vec::new() };
+        Printed { text: String::with_capacity(80 * function.insts.len()), lines: Vec::new() };
     // Writing to a string cannot fail.
     _ = Printer::new(function).document(&mut printed);
     printed
@@ -217,10 +217,7 @@ impl<'a> Printer<'a> {
         match operand.reg {
             Reg::None => out.push_str("$noreg"),
             Reg::Physical(name) => write!(out, "${}", &function.words[name])?,
-            Reg::Virtual(vreg) => match &function.registers[vreg].name {
-                Name::Number(number) => write!(out, "%{number}")?,
-                Name::Text(name) => write!(out, "%{name}")?,
-            },
+            Reg::Virtual(vreg) => function.push_register_name(out, vreg),
         }
         if let Some(index) = operand.subregister {
             write!(out, ".{}", &function.words[index])?;
@@ -236,7 +233,9 @@ impl<'a> Printer<'a> {
                 && (introduces || shows_type)
                 && operand.tied.is_none()
             {
-                write!(out, "({ty})")?;
+                out.push('(');
+                ty.push_to(out);
+                out.push(')');
             }
         }
         operand.tied.map_or(Ok(()), |tied| write!(out, "(tied-def {tied})"))

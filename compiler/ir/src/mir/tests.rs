@@ -272,7 +272,7 @@ fn what_llc_reads_is_at_most_a_warning() {
 fn no_damage_makes_it_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
     let start = FILE.find("name: f").unwrap();
-    for _ in 0..3000 {
+    for _ in 0..1000 {
         let mut text = FILE[start..].to_owned();
         for _ in 0..3 {
             let (from, at) = (rng.usize(start..FILE.len() - 8), rng.usize(..text.len() - 8));

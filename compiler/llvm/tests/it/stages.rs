@@ -316,7 +316,10 @@ fn what_globalisel_cannot_translate_gives_way_to_values_of_the_same_uniformity()
     assert_eq!(preview.reasons.iter().map(|reason| reason.source).collect::<Vec<_>>(), [3, 4]);
     assert!(preview.notes.iter().any(|note| note.contains("fptrunc")), "{:?}", preview.notes);
     assert!(preview.output.lines_from(2).iter().any(|it| it.0.contains("G_UITOFP")));
-    for load in ["%divergent = load volatile bfloat, ptr addrspace(5)", "%uniform = load volatile bfloat, ptr addrspace(3)"] {
+    for load in [
+        "%divergent = load volatile bfloat, ptr addrspace(5)",
+        "%uniform = load volatile bfloat, ptr addrspace(3)",
+    ] {
         assert!(preview.output.text.contains(load), "{}", preview.output.text);
     }
 }

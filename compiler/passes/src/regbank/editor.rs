@@ -45,7 +45,7 @@ struct Value {
 }
 
 pub(super) struct Editor {
-    /// Its blocks' lists of instructions are stale until [`Editor::snapshot`].
+    /// Its blocks' lists of instructions are stale until [`Editor::finish`].
     pub function: Function,
     nodes: SecondaryMap<Inst, Node>,
     ends: SecondaryMap<Block, Ends>,
@@ -328,17 +328,11 @@ impl Editor {
         upper
     }
 
-    /// Brings the blocks' lists of instructions up to date.
-    pub fn snapshot(&mut self) -> &Function {
-        for block in self.function.blocks.keys() {
-            self.function.blocks[block].insts = self.instructions_of(block).collect();
-        }
-        &self.function
-    }
-
     pub fn finish(mut self) -> Function {
         let layout = self.layout();
-        self.snapshot();
+        for &block in &layout {
+            self.function.blocks[block].insts = self.instructions_of(block).collect();
+        }
         // A new block that leads to the rest of its own block leads to whatever now follows it.
         let originals = self.function.layout.len();
         for pair in layout.windows(2).filter(|pair| pair[0].index() >= originals) {

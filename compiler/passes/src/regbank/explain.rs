@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lowerlens_ir::mir::{Bank, Instruction, Properties};
+use lowerlens_ir::mir::{Bank, Constraint, Function, Instruction, Properties, Vreg};
 use lowerlens_ir::preview::{Change, Fate, Link, Reason};
 use rustc_hash::FxHashSet;
 use strum::EnumMessage;
@@ -18,6 +18,12 @@ const LISTED: usize = 5;
 
 fn reason(source: u32, text: String, blame: Option<u32>) -> Reason {
     Reason { source, text, figure: Vec::new(), blame: blame.filter(|&blamed| blamed != source) }
+}
+
+pub(super) fn push_name(text: &mut String, function: &Function, vreg: Vreg) {
+    text.push('`');
+    function.push_register_name(text, vreg);
+    text.push('`');
 }
 
 impl Banked<'_> {
@@ -63,13 +69,9 @@ impl Banked<'_> {
 
     fn bank(&self, choice: &Choice, causes: &mut Causes<'_>) -> Reason {
         let mut text = String::with_capacity(96);
-        let verb = if choice.is_given { "has" } else { "gets" };
-        _ = write!(
-            text,
-            "`{}` {verb} the bank `{}`",
-            self.source.register_name(choice.vreg),
-            choice.bank
-        );
+        push_name(&mut text, self.source, choice.vreg);
+        text += if choice.is_given { " has the bank `" } else { " gets the bank `" };
+        text.extend([self.source.constraint_name(Constraint::Bank(choice.bank)), "`"]);
         let is_expected = (choice.bank == Bank::Sgpr)
             == matches!(choice.ground, Ground::Uniform | Ground::SavedMask);
         text += if is_expected { ": it " } else { " from the source, though it " };
@@ -108,9 +110,11 @@ impl Banked<'_> {
             text +=
                 if self.uniformity.is_divergent(result) { "a divergent " } else { "a uniform " };
         }
-        _ = write!(text, "`{}`", self.name(inst));
+        text.extend(["`", self.name(inst), "`"]);
         if let Some(ty) = inst.operands.first().and_then(|first| self.source.ty(first)) {
-            _ = write!(text, " of `{ty}`");
+            text += " of `";
+            ty.push_to(&mut text);
+            text.push('`');
         }
         let Some(rule) = outcome.rule else {
             text += ", so it is left as it is.";
@@ -125,13 +129,9 @@ impl Banked<'_> {
         let mut separator = ": ";
         for (position, &(repair, vreg)) in outcome.repairs.iter().enumerate() {
             if !outcome.repairs[position.saturating_sub(4)..position].contains(&(repair, vreg)) {
-                let name = self.function.register_name(vreg);
-                _ = write!(
-                    text,
-                    "{}`{name}` {}",
-                    std::mem::replace(&mut separator, "; "),
-                    describe(repair)
-                );
+                text += std::mem::replace(&mut separator, "; ");
+                push_name(&mut text, &self.function, vreg);
+                text.extend([" ", describe(repair)]);
             }
         }
         match rule.lowering.and_then(|lowering| lowering.get_documentation()) {

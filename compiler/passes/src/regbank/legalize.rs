@@ -46,8 +46,12 @@ pub(super) struct Legalizer<'a> {
 }
 
 impl<'a> Legalizer<'a> {
-    pub fn new(b: Builder, setting: Setting<'a>, uniformity: &'a Uniformity) -> Self {
-        let first_new = b.function.registers.len();
+    pub fn new(
+        b: Builder,
+        setting: Setting<'a>,
+        uniformity: &'a Uniformity,
+        first_new: usize,
+    ) -> Self {
         Self { b, setting, uniformity, first_new, rules: FxHashMap::default() }
     }
 
@@ -58,11 +62,8 @@ impl<'a> Legalizer<'a> {
     }
 
     pub fn is_divergent(&self, vreg: Vreg) -> bool {
-        if vreg.index() < self.first_new {
-            self.uniformity.is_divergent(vreg)
-        } else {
-            self.b.bank(vreg) != Some(Bank::Sgpr)
-        }
+        self.b.bank(vreg) != Some(Bank::Sgpr)
+            && (vreg.index() >= self.first_new || self.uniformity.is_divergent(vreg))
     }
 
     /// Applies the first rule that fits. A lowering may call this for an instruction that it made.
@@ -157,8 +158,10 @@ impl<'a> Legalizer<'a> {
         let ty = self.b.ty(vreg);
         let (to, repair) = match action {
             Action::Trunc => (SGPR32, Repair::Widened),
-            Action::Sgpr if self.b.bank(vreg) == Some(Bank::Vgpr) => (To::New(Bank::Sgpr, ty), Repair::CopiedToVgpr),
-Action::Vgpr if self.is_divergent(vreg) => return None,
+            Action::Sgpr if self.b.bank(vreg) == Some(Bank::Vgpr) => {
+                (To::New(Bank::Sgpr, ty), Repair::CopiedToVgpr)
+            }
+            Action::Vgpr if self.is_divergent(vreg) => return None,
             Action::Vgpr if ty == S1 => (MASK, Repair::ReadBack),
             Action::Vgpr => (To::New(Bank::Vgpr, ty), Repair::ReadBack),
             _ => return None,
@@ -172,8 +175,8 @@ Action::Vgpr if self.is_divergent(vreg) => return None,
                 b.op(Opcode::G_TRUNC, vreg, &[computed]);
             }
         } else if action == Action::Sgpr {
- b.op(Opcode::COPY, vreg, &[computed]);
-} else if ty == S1 {
+            b.op(Opcode::COPY, vreg, &[computed]);
+        } else if ty == S1 {
             let flag = b.op(Opcode::G_AMDGPU_COPY_SCC_VCC, SGPR32, &[computed]);
             b.op(Opcode::G_TRUNC, vreg, &[flag]);
         } else {

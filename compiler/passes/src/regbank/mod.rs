@@ -26,7 +26,8 @@ use std::fmt;
 use lowerlens_ir::analysis::uniformity::TooComplex;
 use lowerlens_ir::mir::{self, Constraint, Flow, Function, Inst, IrBody, Properties, Reg, amdgpu};
 use lowerlens_ir::preview::{Engine, Link, Listing, NamedStage, Preview};
-use lowerlens_syntax::Severity;
+use lowerlens_syntax::Name;
+use rustc_hash::FxHashSet;
 
 use self::builder::Builder;
 use self::conditions::Setting;
@@ -109,8 +110,8 @@ pub struct Banked<'a> {
     shared: Vec<(Inst, u32)>,
 }
 
-/// Runs the pass on a function as it was read. `ir` is the IR of the same function, which tells
-/// what pointers are uniform. Without it, all are taken to be.
+/// Runs the pass on a function in which [`mir::verify`] finds no error. `ir` is the IR of the same
+/// function, which tells what pointers are uniform. Without it, all are taken to be.
 pub fn run<'a>(
     source: &'a Function,
     ir: Option<&'a IrBody>,
@@ -126,26 +127,13 @@ pub fn run<'a>(
         return Err(Refusal::NothingGeneric);
     }
     let setting = Setting { gpu, ir };
-    let flow = Flow::new(source);
-    let uniformity = amdgpu::uniformity(source, &flow)?;
-    let mut function = source.clone();
-    function.properties |= Properties::BANKS_SELECTED;
-    // These count instructions within blocks.
-    function.sections.retain(|section| !matches!(&*section.key, "callSites" | "calledGlobals"));
-    let mut editor = Editor::new(function);
-    let choices = select::run(&mut editor, &uniformity);
-    // Selection makes some divergent lane masks scalar, and parts registers from their classes.
-    let is_changed = editor.function.registers.len() > source.registers.len()
-        || choices.iter().any(Choice::overrides);
-    let recomputed =
-        is_changed.then(|| amdgpu::uniformity(editor.snapshot(), &flow)).transpose()?;
 
+    let uniformity = amdgpu::uniformity(source, &Flow::new(source))?;
+    let mut editor = Editor::new(working_copy(source));
+    let choices = select::run(&mut editor, &uniformity);
     let start = Point::End(*source.layout.first().ok_or(Refusal::NothingGeneric)?);
-    let mut legalizer = Legalizer::new(
-        Builder::new(editor, start),
-        setting,
-        recomputed.as_ref().unwrap_or(&uniformity),
-    );
+    let mut legalizer =
+        Legalizer::new(Builder::new(editor, start), setting, &uniformity, source.registers.len());
     let outcomes = legalizer.run();
     let mut builder = legalizer.b;
     let events = if until == Until::Combiner { combine::run(&mut builder) } else { Vec::new() };
@@ -161,6 +149,26 @@ pub fn run<'a>(
         events,
         shared,
     })
+}
+
+fn working_copy(source: &Function) -> Function {
+    let mut function = source.clone();
+    function.properties |= Properties::BANKS_SELECTED;
+    // These count instructions within blocks.
+    function.sections.retain(|section| !matches!(&*section.key, "callSites" | "calledGlobals"));
+    // LLVM lists every register under `registers:`, which doubles the text and adds nothing.
+    let sections = function.sections.iter().flat_map(|section| section.text.split('%').skip(1));
+    let numbers = sections
+        .filter_map(|rest| rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok());
+    let needed: FxHashSet<_> = numbers.map(Name::Number).collect();
+    for register in
+        function.registers.values_mut().filter(|it| it.constraint == Constraint::Generic)
+    {
+        register.declaration.take_if(|fields| {
+            function.words[*fields].is_empty() && !needed.contains(&register.name)
+        });
+    }
+    function
 }
 
 impl Banked<'_> {
@@ -227,7 +235,7 @@ fn bare_preview(stage: NamedStage, gpu: &Gpu, output: Listing) -> Preview {
     }
 }
 
-/// The passes index operands as the opcodes' signatures promise, so they take only valid AMDGPU MIR.
+/// Refuses what is not AMDGPU's, was not verified, or could not be read.
 fn admit(function: &Function) -> Result<(), Refusal> {
     let operands = function.insts.values().flat_map(|inst| &inst.operands);
     let mut physical = operands.filter_map(|operand| match operand.as_reg()?.reg {
@@ -246,8 +254,5 @@ fn admit(function: &Function) -> Result<(), Refusal> {
             .registers
             .values()
             .any(|it| it.doubtful || it.constraint == Constraint::Missing);
-    if is_damaged || mir::verify(function).iter().any(|it| it.severity == Severity::Error) {
-        return Err(Refusal::Invalid);
-    }
-    Ok(())
+    if is_damaged { Err(Refusal::Invalid) } else { Ok(()) }
 }

@@ -28,13 +28,6 @@ pub(super) struct Choice {
     pub is_given: bool,
 }
 
-impl Choice {
-    /// Whether the bank may disagree with the uniformity that the register had without it.
-    pub fn overrides(&self) -> bool {
-        !self.is_given && self.ground == Ground::SavedMask
-    }
-}
-
 /// Chooses every bank, unless the source gives them all. Generic instructions must use only registers with
 /// banks, so copies part them from the registers that have classes.
 pub(super) fn run(editor: &mut Editor, uniformity: &Uniformity) -> Vec<Choice> {

@@ -66,7 +66,7 @@ enum TypePattern {
 pub(super) enum Action {
     Keep,
     Sgpr,
-Vgpr,
+    Vgpr,
     Trunc,
     Anyext,
     Sext,

@@ -8,8 +8,9 @@ use lowerlens_ir::analysis::uniformity::{self, Cause};
 use lowerlens_ir::mir::amdgpu::{self, Uniformity};
 use lowerlens_ir::mir::{Block, Flow, Function, Inst, Printer, Reg, Vreg};
 use lowerlens_ir::preview::{Change, Fate, Link, Listing, NamedStage, Preview, Reason};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::explain::push_name;
 use super::{Gpu, Refusal, admit, bare_preview};
 
 type Subject = uniformity::Subject<Block, Vreg>;
@@ -29,7 +30,12 @@ impl<'a> Causes<'a> {
         for (inst, instruction) in &function.insts {
             instruction.defs().for_each(|vreg| definitions[vreg] = Some(inst));
         }
-        Self { function, uniformity, definitions, sources: FxHashMap::default() }
+        Self {
+            function,
+            uniformity,
+            definitions,
+            sources: FxHashMap::with_capacity_and_hasher(function.insts.len(), FxBuildHasher),
+        }
     }
 
     /// Appends a clause, and returns the line where the divergence starts.
@@ -44,7 +50,9 @@ impl<'a> Causes<'a> {
             Cause::Source => {
                 text.write_str(amdgpu::nature(function, &function.insts[self.inst(subject)?]).1)
             }
-            Cause::Operand(value) => write!(text, "it uses `{}`", function.register_name(value)),
+            Cause::Operand(value) => {
+                text.write_str("it uses ").map(|()| push_name(text, function, value))
+            }
             Cause::Join { branch } => {
                 write!(
                     text,

@@ -81,7 +81,8 @@ impl<'a> Node<'a> {
 
     /// The node's key in its mapping, or nothing in a sequence.
     pub fn key(self) -> &'a str {
-        self.key_range().map_or("", |key| self.text[key].trim_matches(['\'', '"']))
+        let key = self.key_range().map_or("", |key| &self.text[key]);
+        if key.starts_with(['\'', '"']) { key.trim_matches(['\'', '"']) } else { key }
     }
 
     pub fn children(self) -> impl Iterator<Item = Node<'a>> {
@@ -269,9 +270,10 @@ impl Reader<'_> {
     /// The end of the plain scalar at the cursor, without trailing blanks.
     fn plain_end(&self, in_flow: bool) -> usize {
         let mut end = self.at;
-        for (at, &byte) in self.bytes.iter().enumerate().skip(self.at) {
-            let ends_flow = |byte: u8| in_flow && b",[]{}".contains(&byte);
+        for (at, &byte) in (self.at..).zip(&self.bytes[self.at..]) {
+            let ends_flow = |byte: u8| in_flow && matches!(byte, b',' | b'[' | b']' | b'{' | b'}');
             match byte {
+                b'a'..=b'z' | b'-' | b'0'..=b'9' => end = at + 1,
                 b'\n' | b'\r' => break,
                 b' ' | b'\t' => continue,
                 b'#' if at > end => break,

@@ -119,7 +119,7 @@ impl Reader<'_> {
             let start = self.at;
             if self.eat_word("align") {
                 let align = *memory.align.insert(self.alignment()?);
-                if memory.offset.unsigned_abs() % align != 0 {
+                if !memory.offset.unsigned_abs().is_multiple_of(align) {
                     return self.fail(
                         self.since(start),
                         "the offset is not this well aligned; write `basealign`",

@@ -9,7 +9,7 @@ mod wrapper;
 
 use lowerlens_syntax::mir::{Token, Tree};
 use lowerlens_syntax::{Diagnostic, Name, Symbol, TextRange};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Block, Function, Slot, SlotKind, Vreg, Word};
 
@@ -102,7 +102,7 @@ pub fn read(text: &str, tree: &Tree, ir: &dyn EmbeddedIr) -> Reading {
         function: Function { name, ..Function::default() },
         diagnostics: Vec::new(),
         occurrences: Vec::with_capacity(tree.tokens.len() / 4),
-        registers: FxHashMap::default(),
+        registers: FxHashMap::with_capacity_and_hasher(tree.statements.len(), FxBuildHasher),
         blocks: FxHashMap::default(),
         slots: FxHashMap::default(),
         machine_metadata: Vec::new(),

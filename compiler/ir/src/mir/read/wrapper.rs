@@ -196,16 +196,14 @@ impl Reader<'_> {
         self.occur(range, 0, Role::Declaration, Target::Register(vreg));
         let mut fields = String::new();
         for field in entry.children().filter(|field| !matches!(field.key(), "id" | "class")) {
-            let items: Vec<_> = field.children().map(|item| &self.text[item.range()]).collect();
-            match field.value() {
-                Some(value) if !value.is_empty() => {
-                    fields += &format!(", {}: '{value}'", field.key())
-                }
-                None if !items.is_empty() => {
-                    fields += &format!(", {}: [ {} ]", field.key(), items.join(", "))
-                }
-                _ => {}
+            if field.content().map_or(field.children().next().is_none(), TextRange::is_empty) {
+                continue;
             }
+            let items: Vec<_> = field.children().map(|item| &self.text[item.range()]).collect();
+            fields += &match field.value() {
+                Some(value) => format!(", {}: '{value}'", field.key()),
+                None => format!(", {}: [ {} ]", field.key(), items.join(", ")),
+            };
         }
         let fields = self.function.words.intern(&fields);
         let register = &mut self.function.registers[vreg];
@@ -260,6 +258,7 @@ impl Reader<'_> {
             ("value", _) => tokens(self.text, content)
                 .filter(|token| token.kind == TokenKind::Global)
                 .for_each(|token| self.mention(token)),
+            _ if !self.text[content].contains(['%', '$', '!', '@']) => {}
             _ => tokens(self.text, content).for_each(|token| self.mention(token)),
         }
     }

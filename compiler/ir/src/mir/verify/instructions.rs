@@ -216,7 +216,8 @@ impl Verifier<'_> {
             let message = "the first operand must be `intrinsic(@llvm.NAME)`";
             return self.error(OPERANDS, inst.opcode_range, message);
         };
-        let Some(intrinsic) = Intrinsic::find(name) else {
+        let Some(intrinsic) = *self.intrinsics.entry(name).or_insert_with(|| Intrinsic::find(name))
+        else {
             let range = inst.operands[inst.result_count()].range;
             return self.error(OPERANDS, range, format!("LLVM 22 has no intrinsic `{name}`"));
         };

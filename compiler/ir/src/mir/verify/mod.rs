@@ -19,6 +19,7 @@ use lowerlens_syntax::{Code, Diagnostic, Place, Severity, TextRange};
 use rustc_hash::FxHashMap;
 
 use super::{Function, Properties, Word};
+use crate::intrinsics::Intrinsic;
 
 const PROPERTY: Code = Code("machine-property");
 const CONTROL_FLOW: Code = Code("machine-control-flow");
@@ -29,7 +30,12 @@ const TYPES: Code = Code("machine-types");
 
 /// The faults that reading the function does not already report, in the order of the text.
 pub fn verify(function: &Function) -> Vec<Diagnostic> {
-    let mut verifier = Verifier { function, diagnostics: Vec::new(), meant: FxHashMap::default() };
+    let mut verifier = Verifier {
+        function,
+        diagnostics: Vec::new(),
+        meant: FxHashMap::default(),
+        intrinsics: FxHashMap::default(),
+    };
     if !function.properties.intersects(Properties::FAILED_ISEL | Properties::FAILS_VERIFICATION) {
         let flow = super::Flow::certain(function);
         verifier.blocks(&flow);
@@ -47,6 +53,7 @@ struct Verifier<'a> {
     diagnostics: Vec<Diagnostic>,
     /// For each unknown opcode, the known one that it misspells.
     meant: FxHashMap<Word, Option<&'static str>>,
+    intrinsics: FxHashMap<&'a str, Option<Intrinsic>>,
 }
 
 impl Verifier<'_> {

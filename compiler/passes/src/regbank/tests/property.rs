@@ -93,7 +93,7 @@ impl Generator {
 
 fn generate(seed: u64) -> String {
     let mut generator = Generator { rng: Rng::with_seed(seed), body: String::new(), types: vec![] };
-    generator.define("s1", &format!("G_CONSTANT i1 {}", seed % 2 == 0));
+    generator.define("s1", &format!("G_CONSTANT i1 {}", seed.is_multiple_of(2)));
     // Most values must be uniform, or one divergent input soon reaches everything.
     for register in ["sgpr0", "sgpr1", "sgpr2", "vgpr0"] {
         for ty in &TYPES[1..] {

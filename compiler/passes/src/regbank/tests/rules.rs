@@ -1,7 +1,7 @@
 //! Bank selection, the rules, and what the preview says of them.
 
 use expect_test::expect;
-use lowerlens_ir::mir::IrBody;
+use lowerlens_ir::mir::{IrBody, Properties};
 use lowerlens_ir::preview::{Fate, Link, Listing, NamedStage};
 use lowerlens_syntax::Name;
 
@@ -202,7 +202,9 @@ fn what_cannot_be_previewed_is_refused() {
     let refusal = |body| run(&function(body), None, &gpu, Until::Rules).err();
     assert_eq!(refusal("%0:_(s64) = COPY $x0"), Some(Refusal::OtherTarget("x0".into())));
     assert_eq!(refusal("$vgpr0 = V_MOV_B32_e32 0, implicit $exec"), Some(Refusal::NothingGeneric));
-    assert_eq!(refusal("%0:_(s32) = G_ADD"), Some(Refusal::Invalid));
+    let mut failed = function("%0:_(s32) = COPY $sgpr0");
+    failed.properties |= Properties::FAILED_ISEL;
+    assert_eq!(run(&failed, None, &gpu, Until::Rules).err(), Some(Refusal::FailedSelection));
     assert_eq!(Gpu::new("sm_80", ""), Err(Refusal::UnknownGpu("sm_80".into())));
 }
 
@@ -282,7 +284,47 @@ fn the_machine_ir_of_a_function_leads_back_to_its_ir() {
         bare_preview(NamedStage::RegbankRules, &gpu, Listing { text: text.into(), links });
     let preview = from_ir(&unbanked, Some(&Name::parse("f")), &gpu, Until::Combiner).unwrap();
     let reasons: Vec<_> = preview.reasons_in(7..8).map(|it| (&it.text, it.blame)).collect();
-    expect![""].assert_debug_eq(&(preview.output.lines_from(7), preview.fate(7), reasons));
+    expect![[r#"
+        (
+            [
+                (
+                    "    %1:sgpr(s32) = G_CONSTANT i32 3",
+                    true,
+                ),
+                (
+                    "    %3:vgpr(s32) = COPY %1(s32)",
+                    false,
+                ),
+                (
+                    "    %2:vgpr(s32) = G_MUL %0, %3",
+                    false,
+                ),
+            ],
+            Some(
+                Rewritten,
+            ),
+            [
+                (
+                    "`%2` gets the bank `vgpr`: it is divergent, since it uses `%0`.",
+                    Some(
+                        0,
+                    ),
+                ),
+                (
+                    "Rule for a divergent `G_MUL` of `s32`: `%1` is copied to a VGPR.",
+                    None,
+                ),
+                (
+                    "`%1` gets the bank `sgpr`: it is uniform.",
+                    None,
+                ),
+                (
+                    "Rule for a uniform `G_CONSTANT` of `s32`: its operands are already in the right banks.",
+                    None,
+                ),
+            ],
+        )
+    "#]].assert_debug_eq(&(preview.output.lines_from(7), preview.fate(7), reasons));
     assert!(preview.output.text.starts_with("---\nname:"));
     assert!(from_ir(&unbanked, None, &gpu, Until::Rules).unwrap().output.text.starts_with("--- |"));
 }
