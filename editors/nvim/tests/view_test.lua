@@ -27,6 +27,17 @@ tests['view: a kernel gets a lens, a diagnostic, and assembly that follows edits
   assert(not editor:view('v_subb_co_u32').text:find('v_addc_co_u32'))
 end
 
+tests['lens: it follows edits, saves and settings'] = function(editor)
+  editor:open('kernel.ll')
+  editor:see('VGPRs 8')
+  editor:type(':g/store i128/delete<CR>')
+  editor:see('VGPRs 3 (-5)')
+  editor:type(':write<CR>')
+  editor:see('VGPRs 3 ·')
+  editor:type(':Lowerlens set cpu=gfx1100<CR>')
+  editor:see('occupancy 16')
+end
+
 tests['view: the cursor is linked both ways'] = function(editor)
   open_assembly(editor)
   editor:pane('view', 'the lines of the add', function(pane)

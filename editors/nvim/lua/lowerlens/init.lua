@@ -1,5 +1,6 @@
 --- The plugin's entry points. See `:help lowerlens`.
 local decorate = require('lowerlens.decorate')
+local lens = require('lowerlens.lens')
 local server = require('lowerlens.server')
 local view = require('lowerlens.view')
 
@@ -14,47 +15,44 @@ local SETTLE_MS = 300
 ---@field toolchains { label: string, llvm: string }[]
 ---@field targets { label: string, choice: any }[]
 
---- Asks again for what is shown in and under a source buffer.
+--- Asks again for a source buffer's status, and then for its lenses. In that order, the first
+--- request for lenses cannot race with one that Neovim makes while it attaches the server.
 ---@param buf integer
-local function refresh_source(buf)
+---@param edited boolean Whether an edit is the only reason.
+local function refresh_source(buf, edited)
   if not (vim.api.nvim_buf_is_loaded(buf) and server.client(buf)) then
     return
   end
   server.request(buf, 'status', {}, function(_, status)
-    if status and vim.api.nvim_buf_is_loaded(buf) then
-      vim.b[buf].lowerlens_status = status
+    if vim.api.nvim_buf_is_loaded(buf) then
+      vim.b[buf].lowerlens_status = status or vim.b[buf].lowerlens_status
       vim.cmd.redrawstatus({ bang = true })
+      lens.refresh(buf, edited)
     end
   end)
-  -- Neovim 0.12 keeps lenses current by itself.
-  if not vim.lsp.codelens.enable and vim.g.lowerlens_lens ~= false then
-    vim.lsp.codelens.refresh({ bufnr = buf })
-  end
 end
 
 --- Sets up a buffer to which the server has attached.
 ---@param buf integer
 function M.attach(buf)
   decorate.attach(buf)
-  if vim.lsp.codelens.enable and vim.g.lowerlens_lens ~= false then
-    vim.lsp.codelens.enable(true, { bufnr = buf })
-  end
   local edits = 0
   vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI', 'BufWritePost' }, {
     group = vim.api.nvim_create_augroup('lowerlens.source.' .. buf, {}),
     buffer = buf,
-    callback = function()
+    callback = function(event)
       edits = edits + 1
       local edit = edits
       vim.defer_fn(function()
-        if edit == edits then
-          refresh_source(buf)
+        local saved = event.event == 'BufWritePost'
+        if saved or edit == edits then
+          refresh_source(buf, not saved)
         end
       end, SETTLE_MS)
     end,
   })
   vim.schedule(function()
-    refresh_source(buf)
+    refresh_source(buf, false)
     view.refresh(buf)
   end)
 end
@@ -62,7 +60,7 @@ end
 --- Asks again for every view and status.
 function M.refresh()
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
-    refresh_source(buf)
+    refresh_source(buf, false)
     view.refresh(buf)
   end
 end
