@@ -143,3 +143,38 @@ fn cost_and_passes_print_one_entry_a_line() {
     let passes = llvm_run(&["passes", "-", "--function", "advance", "--pipeline", "O2"], KERNEL);
     assert_has(&passes.stdout, &["pass:sroa@1", "opt", "\npass:amdgpu-isel@1", "llc"]);
 }
+
+#[test]
+fn the_target_is_that_of_the_llc_which_reads_the_part() {
+    let function = "define void @f() {\n  ret void\n}\n";
+    let text = format!(
+        "; RUN: split-file %s %t\n; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %t/a.ll\n\
+         ; RUN: opt -mtriple=amdgcn -S %t/aa.ll | llc -mcpu=gfx1100\n;--- a.ll\n{function};--- aa.ll\n{function}"
+    );
+    let target =
+        |more: &[&str]| builtin_run(&[&["show", "uniformity", "-"], more].concat(), &text).stderr;
+    assert_has(&target(&["--line", "6"]), &["amdgcn gfx900"]);
+    assert_has(&target(&["--line", "10"]), &["amdgcn gfx1100"]);
+    assert_has(&target(&["--line", "10", "--run", "2"]), &["not for the part `aa.ll`"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_chosen_gpu_does_not_make_another_targets_mir_wrong() {
+    let function = "---\nname: f\nbody: |\n  bb.0:\n    $eax = MOV32ri 1\n...\n";
+    for text in [function.into(), format!("# RUN: llc -mtriple=x86_64 -run-pass=none\n{function}")]
+    {
+        assert_eq!(llvm_run(&["check", "-", "--cpu", "gfx1100"], &text).stdout, "");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn one_function_that_stops_llc_hides_no_other_cost() {
+    let text = format!(
+        "{KERNEL}define void @bad() {{\n  call void @llvm.x86.sse2.pause()\n  ret void\n}}\n"
+    );
+    let costs = llvm_run(&["show", "cost", "-", "--format", "json"], &text);
+    assert_eq!((costs.code, costs.stdout.lines().count()), (2, 2));
+    assert_has(&costs.stderr, &["error: <stdin>:50"]);
+}

@@ -156,3 +156,16 @@ fn a_view_of_broken_code_is_an_error_and_outside_a_function_there_is_none() {
     let error = client.try_request("lowerlens/view", sroa(line)).unwrap_err();
     assert_has(error["message"].as_str().unwrap(), &["line 31", "errors"]);
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_status_names_a_processor_that_llvm_lacks() {
+    let mut client = with_llvm_22();
+    client.open(LL, KERNEL);
+    assert_eq!(client.request("lowerlens/status", json!({ "uri": LL }))["problem"], Value::Null);
+    client.request("lowerlens/choose", json!({ "uri": LL, "choice": { "cpu": "gfx9" } }));
+    assert_has(
+        client.request("lowerlens/status", json!({ "uri": LL }))["problem"].as_str().unwrap(),
+        &["gfx9"],
+    );
+}

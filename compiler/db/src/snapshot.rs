@@ -210,6 +210,11 @@ impl Source for Module<'_> {
         self.item(item).outline()
     }
 
+    fn part(&self) -> Option<(&str, Vec<&str>)> {
+        let ModuleKind::Part(name) = self.role() else { return None };
+        Some((name, self.snapshot.modules().next()?.items().map(Item::text).collect()))
+    }
+
     fn clues(&self) -> &Clues {
         queries::clues(&self.snapshot.db, self.input())
     }

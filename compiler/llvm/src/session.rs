@@ -114,6 +114,8 @@ impl<'a> Session<'a> {
                 word.replace('`', "'")
             )
         }));
+        let piped = target.run.iter().filter(|run| run.is_piped).map(|run| run.role().name());
+        notes.extend(piped.map(|tool| format!("The RUN line's commands before `{tool}` are not run: it is given the source as written.")));
         Self { tools, slice, target, options, notes, tagged: Default::default() }
     }
 
@@ -206,16 +208,16 @@ impl<'a> Session<'a> {
         let Some(focus) = &self.slice.focus else { return Ok(text) };
         dialect.function(text, &focus.name).ok_or_else(|| {
             let name = focus.name.to_string();
-            let message = match removals(stderr)
+            let (kind, message) = match removals(stderr)
                 .find(|(removed, _)| *removed == name.trim_matches('"'))
             {
-                Some((_, why)) => format!("`llc` drops `@{name}`: {why}; choose a GPU that has it"),
-                None => format!(
+                Some((_, why)) => (FailureKind::Backend, format!("`llc` drops `@{name}`: {why}; choose a GPU that has it")),
+                None => (FailureKind::Unsupported, format!(
                     "LLVM leaves no code for `@{name}`: it is unused, inlined into its callers, or \
                      only `available_externally`"
-                ),
+                )),
             };
-            Failure { kind: FailureKind::Backend, message, line: Some(0) }
+            Failure { kind, message, line: Some(0) }
         })
     }
 

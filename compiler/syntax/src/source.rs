@@ -30,6 +30,11 @@ pub trait Source {
     fn index(&self) -> &Index;
     fn clues(&self) -> &Clues;
 
+    /// For a part of a `split-file` test, its name and the items above the first part.
+    fn part(&self) -> Option<(&str, Vec<&str>)> {
+        None
+    }
+
     /// The first definition of `symbol`.
     fn find(&self, symbol: &Symbol) -> Option<EntityId> {
         self.index().find(symbol)

@@ -104,9 +104,24 @@ pub fn sections(
     }
     passes.into_iter().for_each(|passes| hover.history(passes));
     hover.missing();
-    if !general.is_empty() {
+    hover.notes.drain(..general.len());
+    let shown = |stage| {
+        hover
+            .answer(stage)
+            .map(|it| it.stand_in.as_ref().unwrap_or(&it.preview))
+            .filter(|it| it.stage != stage.into())
+    };
+    let aborts = [Regbank, RegbankCombiner]
+        .map(|stage| shown(stage).and_then(|it| it.notes.iter().nth_back(1)));
+    let last: Vec<_> = aborts
+        .into_iter()
+        .flatten()
+        .chain(general)
+        .filter(|it| !hover.notes.contains(&it.as_str()))
+        .collect();
+    if !last.is_empty() {
         hover.rule();
-        hover.blocks.extend(general.iter().map(|note| Block::Prose(sentence(note))));
+        last.into_iter().for_each(|note| hover.notes(std::slice::from_ref(note)));
     }
     hover.blocks
 }
@@ -147,12 +162,12 @@ impl<'a> Hover<'a> {
         for preview in answer.stand_in.iter().chain([&answer.preview]) {
             let is_stand_in = preview.stage != stage.into();
             let fate = preview.fate(self.line.number);
-            let reasons = self.reasons(preview);
-            if fate.is_none() && reasons.is_empty() && !is_stand_in {
+            let mut reasons = self.reasons(preview);
+            let after = preview.output.lines_from(self.line.number);
+            if fate.is_none() && reasons.is_empty() && (!is_stand_in || after.is_empty()) {
                 continue;
             }
             self.heading(stages::title(stage), preview);
-            let after = preview.output.lines_from(self.line.number);
             let mut before = match &preview.input {
                 Some(input) => input.lines_from(self.line.number),
                 None => self.line.text.lines().map(|text| (text, false)).collect(),
@@ -173,11 +188,15 @@ impl<'a> Hover<'a> {
                 None => steps.clear(),
             }
             self.steps(stages::syntax(preview), steps);
-            // A stand-in's one reason is also its note.
-            if !is_stand_in {
-                self.explain(stages::syntax(preview), &reasons);
-            }
-            self.notes(preview);
+            reasons.dedup_by_key(|reason| &reason.text);
+            self.explain(stages::syntax(preview), &reasons);
+            self.notes.extend(reasons.iter().map(|reason| reason.text.as_str()));
+            // What stopped LLVM on another line is said last; here is only what this code is.
+            self.notes(if is_stand_in {
+                preview.notes.last().map(std::slice::from_ref).unwrap_or_default()
+            } else {
+                &preview.notes
+            });
         }
     }
 
@@ -206,7 +225,7 @@ impl<'a> Hover<'a> {
             self.heading("SelectionDAG", built);
             self.steps(Syntax::Dag, steps);
             self.explain(Syntax::Dag, &reasons);
-            self.notes(built);
+            self.notes(&built.notes);
         }
     }
 
@@ -300,8 +319,8 @@ impl<'a> Hover<'a> {
         }
     }
 
-    fn notes(&mut self, preview: &'a Preview) {
-        for note in &preview.notes {
+    fn notes(&mut self, notes: &'a [String]) {
+        for note in notes {
             if !self.notes.contains(&note.as_str()) {
                 self.notes.push(note);
                 self.blocks.push(Block::Prose(sentence(note)));

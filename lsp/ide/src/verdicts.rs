@@ -142,8 +142,7 @@ impl Verdicts {
         };
         let failure = failure.filter(|_| Subject::of_item(function).is_some_and(is_meant));
         let stop = failure.filter(|it| it.kind == FailureKind::Backend).and_then(|failure| {
-            // Line 0 is the function as a whole: one that is unused or inlined leaves no code.
-            let line = LineIndex::new(function.text()).range(failure.line.filter(|&it| it > 0)?);
+            let line = LineIndex::new(function.text()).range(failure.line.unwrap_or(0));
             let text = &function.text()[line];
             let indent = offset(text.len() - text.trim_start().len());
             let range = TextRange::at(line.start() + indent, offset(text.trim().len()));

@@ -147,7 +147,8 @@ pub(super) fn regbank_combiner(session: &Session<'_>) -> Result<Preview, Failure
         .or_else(|failure| stand_in(session, failure, &[OLD_SELECT], through))
 }
 
-/// The latest earlier pass that does work, with a note on what stopped the one that was wanted.
+/// The latest earlier pass that does work. Its last two notes say what stopped the one that was
+/// wanted, and what is shown instead.
 fn stand_in(
     session: &Session<'_>,
     failure: Failure,
@@ -171,7 +172,9 @@ fn stand_in(
     };
     let working = earlier.iter().find_map(|&pass| Some((pass, through(pass, stage(pass)).ok()?)));
     let Some((pass, mut preview)) = working.or_else(translated) else { return Err(failure) };
-    preview.notes.push(format!("{}. This is the code after `{pass}` instead.", failure.message));
+    preview
+        .notes
+        .extend([failure.message.clone(), format!("This is the code after `{pass}` instead.")]);
     let reason =
         |source| Reason { source, text: failure.message.clone(), figure: Vec::new(), blame: None };
     preview.reasons.extend(failure.line.map(reason));

@@ -87,9 +87,19 @@ impl Target {
         subject: Subject,
         options: &Options,
     ) -> Result<Self, Failure> {
-        let file = FileTarget::read(source, subject);
         let is_explicit = options.triple.is_some() || options.cpu.is_some();
         let run = if is_explicit { None } else { select_run(source, options.run)? };
+        let run = run.and_then(|run| Some((run.number, run.compiler.or(run.command)?)));
+        Ok(Self::with_run(source, subject, options, run))
+    }
+
+    fn with_run(
+        source: &dyn Source,
+        subject: Subject,
+        options: &Options,
+        run: Option<(usize, RunCommand)>,
+    ) -> Self {
+        let file = FileTarget::read(source, subject);
         let from_run = |value: Option<String>| Some((value?, Origin::RunLine(run.as_ref()?.0)));
         let command = run.as_ref().map(|(_, command)| command);
         let run_cpu = command.and_then(|command| command.value("mcpu")).map(str::to_owned);
@@ -133,7 +143,7 @@ impl Target {
         let features: Vec<_> =
             run.iter().filter_map(|command| command.list("mattr")).chain(own_features).collect();
         let run_layout = run.as_ref().and_then(|command| command.value("data-layout"));
-        Ok(Self {
+        Self {
             layout: run_layout.map(str::to_owned).or(file.layout.filter(|_| !is_retargeted)),
             features: Some(features.join(",")).filter(|features| !features.is_empty()),
             cpu_origin: cpu_origin.unwrap_or(origin),
@@ -144,7 +154,22 @@ impl Target {
             run,
             is_retargeted,
             is_foreign,
-        })
+        }
+    }
+
+    /// The target for which Machine IR is judged. A choice may hold for a whole workspace, and does
+    /// not make a file for another architecture wrong.
+    pub(crate) fn for_verdict(
+        source: &dyn Source,
+        subject: Subject,
+        options: &Options,
+    ) -> Result<Self, Failure> {
+        let chosen = Self::choose(source, subject, options)?;
+        let own =
+            Self::choose(source, subject, &Options { run: options.run, ..Options::default() })?;
+        let is_other = own.origin != Origin::Default
+            && architecture(&own.triple) != architecture(&chosen.triple);
+        Ok(if is_other { own } else { chosen })
     }
 
     /// What `opt` assumes when it is given the file alone: the target of `check` and `sroa`.
@@ -179,8 +204,9 @@ impl Target {
         subject: Subject,
         run: Option<usize>,
     ) -> Result<Self, Failure> {
-        let target = Self::choose(source, subject, &Options { run, ..Options::default() })?;
-        let run = select_run(source, run)?.map(|(_, command)| command);
+        let run = select_run(source, run)?.and_then(|run| Some((run.number, run.command?)));
+        let target = Self::with_run(source, subject, &Options::default(), run.clone());
+        let run = run.map(|(_, command)| command);
         Ok(match (target.origin, target.cpu_origin) {
             (Origin::Default, _) => Self { run, ..Self::of_file(source) },
             (_, Origin::Default) => Self { cpu: None, mcpu: None, ..target },
@@ -234,19 +260,18 @@ fn is_amdgcn(triple: &str) -> bool {
     architecture(triple) == "amdgcn" || architecture(triple).starts_with("amdgpu")
 }
 
-fn select_run(
-    source: &dyn Source,
-    number: Option<usize>,
-) -> Result<Option<(usize, RunCommand)>, Failure> {
+fn select_run(source: &dyn Source, number: Option<usize>) -> Result<Option<RunLine>, Failure> {
     let all = run_lines(source);
-    let mut usable = all.iter().filter_map(|run| Some((run.number, run.command.clone()?)));
-    let Some(number) = number else { return Ok(usable.next()) };
-    usable.find(|run| run.0 == number).map(Some).ok_or_else(|| {
-        Failure::inapplicable(match (1..=all.len()).contains(&number) {
-            true => format!("RUN line {number} runs neither `opt` nor `llc`; choose another"),
-            false => format!("there is no RUN line {number}; the file has {}", all.len()),
-        })
-    })
+    let Some(number) = number else { return Ok(all.into_iter().find(|run| run.command.is_some())) };
+    let problem = match (all.iter().find(|run| run.number == number), source.part()) {
+        (Some(run), _) if run.command.is_some() => return Ok(Some(run.clone())),
+        (Some(_), _) => format!("RUN line {number} runs neither `opt` nor `llc`; choose another"),
+        (None, Some((part, _))) => {
+            format!("RUN line {number} is not for the part `{part}`; choose another")
+        }
+        (None, None) => format!("there is no RUN line {number}; the file has {}", all.len()),
+    };
+    Err(Failure::inapplicable(problem))
 }
 
 /// `-march` replaces the architecture of whichever triple applies.

@@ -15,6 +15,8 @@ pub struct RunLine {
     pub text: String,
     /// Its first `opt` or `llc`.
     pub command: Option<RunCommand>,
+    /// The `llc` that comes after a first `opt`.
+    pub compiler: Option<RunCommand>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,11 +30,25 @@ pub struct RunCommand {
     pub expects_failure: bool,
     /// Whether it has `2>&1`.
     pub merges_streams: bool,
+    /// Whether its input comes through a pipe, from commands that are not run.
+    pub is_piped: bool,
 }
 
+/// A part of a `split-file` test has the test's RUN lines that name it.
 pub fn run_lines(source: &dyn Source) -> Vec<RunLine> {
+    if let Some((name, preamble)) = source.part() {
+        let names_part = |run: &RunLine| {
+            run.text.split([' ', '<', '"', '\'']).any(|word| {
+                word == name || word.strip_suffix(name).is_some_and(|it| it.ends_with('/'))
+            })
+        };
+        return read(preamble.into_iter()).into_iter().filter(names_part).collect();
+    }
     let Some(last) = source.clues().items(Clue::RunLine).next_back() else { return Vec::new() };
-    let texts = source.items().take_while(|&item| item <= last).map(|item| source.text(item));
+    read(source.items().take_while(|&item| item <= last).map(|item| source.text(item)))
+}
+
+fn read<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<RunLine> {
     let mut found: Vec<RunLine> = Vec::new();
     let mut continues = false;
     for (line, text) in (0..).zip(texts.flat_map(lines)) {
@@ -47,6 +63,7 @@ pub fn run_lines(source: &dyn Source) -> Vec<RunLine> {
                 line,
                 text: String::new(),
                 command: None,
+                compiler: None,
             });
         }
         continues = command.trim_end().ends_with('\\');
@@ -56,7 +73,21 @@ pub fn run_lines(source: &dyn Source) -> Vec<RunLine> {
         }
     }
     for run in &mut found {
-        run.command = commands(&run.text).find_map(RunCommand::parse);
+        let mut commands = commands(&run.text).filter_map(|text| {
+            let before = &run.text[..text.as_ptr().addr() - run.text.as_ptr().addr()];
+            Some(RunCommand {
+                is_piped: before.ends_with('|') && !before.ends_with("||"),
+                ..RunCommand::parse(text)?
+            })
+        });
+        run.command = commands.next();
+        let opt = run.command.as_ref().filter(|first| first.is_opt);
+        run.compiler = opt.zip(commands.find(|command| !command.is_opt)).map(|(opt, mut llc)| {
+            // `opt` writes its target into the module, and a later flag wins.
+            let inherited = opt.flags.iter().filter(|flag| flag.class() == Class::Target);
+            llc.flags.splice(..0, inherited.cloned());
+            llc
+        });
     }
     found
 }

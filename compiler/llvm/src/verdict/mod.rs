@@ -62,7 +62,7 @@ impl Check {
     pub fn plan(source: &dyn Source, subject: Subject, options: &Options) -> Result<Self, Failure> {
         let target = match source.language() {
             Language::Ir => Target::of_file(source),
-            Language::Mir => Target::choose(source, subject, options)?,
+            Language::Mir => Target::for_verdict(source, subject, options)?,
         };
         let slice = Slice::cut(source, subject, Need::Function)?;
         Ok(Self(Plan::new(slice, target, &Options::default(), "check")))
@@ -149,6 +149,7 @@ pub(crate) fn faults(
     };
     let others = match (target.origin, target.cpu_origin) {
         (Origin::Default, Origin::Default) => &OTHER_MIR_TARGETS[..],
+        (Origin::Default, _) => &OTHER_MIR_TARGETS[1..],
         _ => &[],
     };
     let as_llc_would = (target.cpu_origin == Origin::Default).then(|| {

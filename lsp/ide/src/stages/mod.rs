@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use lowerlens_db::Declined;
 use lowerlens_ir::preview::{NamedStage, Preview, Stage};
-use lowerlens_llvm::{Failure, FailureKind, Job, Options};
-use lowerlens_syntax::Language;
+use lowerlens_llvm::{Failure, FailureKind, Job, Options, Target};
+use lowerlens_syntax::{Language, PlainSource};
 
 use self::builtin::Builtin;
 pub use self::builtin::processor;
@@ -39,13 +39,14 @@ impl Config {
         if self.engine == EngineChoice::Builtin { Err(no_builtin(work)) } else { Ok(&self.options) }
     }
 
-    /// `pipeline` is `O0` to `O3`, or what `opt -passes` takes.
+    /// `pipeline` is `O0` to `O3`, `Os`, `Oz`, or what `opt -passes` takes.
     #[must_use]
     pub fn with_pipeline(mut self, pipeline: Option<&str>) -> Self {
         let pipeline = pipeline.filter(|pipeline| !pipeline.is_empty());
-        let level =
-            pipeline.and_then(|it| it.strip_prefix('O')?.parse().ok()).filter(|level| *level <= 3);
-        self.options.opt_level = level;
+        let level = pipeline
+            .and_then(|it| it.strip_prefix('O'))
+            .filter(|it| ["0", "1", "2", "3", "s", "z"].contains(it));
+        self.options.opt_level = level.map(|level| level.parse().unwrap_or(2));
         self.options.pipeline =
             level.map(|level| format!("default<O{level}>")).or(pipeline.map(str::to_owned));
         self
@@ -141,11 +142,25 @@ impl Answer {
     /// What the reader must know, with why LLVM's own result is missing.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.preview.notes.clone();
-        for note in self.stand_in.iter().flat_map(|stand_in| &stand_in.notes) {
+        // The stand-in's last note is about its own text.
+        for note in
+            self.stand_in.iter().flat_map(|it| it.notes.split_last().map_or(&[][..], |it| it.1))
+        {
             notes.extend((!notes.contains(note)).then(|| note.clone()));
         }
         notes
     }
+}
+
+/// The smallest input on which every stage has something to do.
+pub const SAMPLE: &str = "define i32 @f(i32 %a) {\n  %b = add i32 %a, 1\n  ret i32 %b\n}\n";
+
+/// A job that fails if `llc` cannot compile for a target at all.
+pub fn trial(target: &Target) -> Result<Job, Failure> {
+    let (triple, cpu) = (Some(target.triple.clone()), target.cpu.clone());
+    let options = Options { triple, cpu, text_only: true, ..Options::default() };
+    let source = PlainSource::new(SAMPLE, Language::Ir);
+    Job::plan(&source, NamedStage::Asm.into(), lowerlens_llvm::Subject::Module, &options)
 }
 
 fn no_builtin(stage: impl Display) -> Failure {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use lowerlens_db::Document;
 use lowerlens_ide::Subject;
-use lowerlens_ide::stages::{Config, EngineChoice, Plan};
+use lowerlens_ide::stages::{Config, EngineChoice, Plan, SAMPLE};
 use lowerlens_ir::preview::NamedStage;
 use lowerlens_llvm::{Cancel, Search};
 use lowerlens_syntax::Language;
@@ -14,9 +14,7 @@ use super::Status;
 use crate::settings::Settings;
 use crate::toolchains::Llvm;
 
-/// Each stage is tried on this, since a version number does not tell what a build can do.
-const SAMPLE: &str = "define i32 @f(i32 %a) {\n  %b = add i32 %a, 1\n  ret i32 %b\n}\n";
-
+/// Each stage is tried, since a version number does not tell what a build can do.
 pub(super) fn run(settings: &Settings) -> Result<Status> {
     use NamedStage::*;
     let mut out = io::stdout().lock();
@@ -60,6 +58,9 @@ pub(super) fn run(settings: &Settings) -> Result<Status> {
                 }
                 _ => {}
             }
+        }
+        if stage == Regbank && engines.is_empty() {
+            engines.push("built-in, for .mir files only".into());
         }
         let name = if stage == DagLegal { "dag-*".into() } else { stage.to_string() };
         let engines = if engines.is_empty() { "missing".into() } else { engines.join(", ") };

@@ -7,9 +7,9 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail};
 use lowerlens_ide::stages::{self, Answer, Plan};
-use lowerlens_ide::{Extent, cost, graph};
+use lowerlens_ide::{Extent, Subject, cost, graph};
 use lowerlens_ir::preview::{Fate, NamedStage, Preview, Reason, Stage};
-use lowerlens_llvm::{Cancel, Costs};
+use lowerlens_llvm::{Cancel, Costs, Failure};
 use serde_json::json;
 
 use super::input::{Input, Place};
@@ -73,22 +73,57 @@ pub(super) fn run(arguments: &Arguments, mut context: Context) -> Result<Status>
         }
         (Shown::Stage(stage), _) => stage.clone(),
     };
+    let is_step = matches!(&stage, Stage::Pass(name) if name.contains('@'));
+    if context.config.options.pipeline.is_some() && !is_step {
+        bail!(
+            "`--pipeline` is for `passes` and its steps; for `{stage}`, pipe the output of `show 'pass:default<O2>'` into this command"
+        );
+    }
+    // Figures belong to a function, not to one of its lines.
+    let is_cost = stage == NamedStage::Cost.into();
+    let line = line.filter(|_| !is_cost);
     context.config.options.text_only =
         line.is_none() && !arguments.explain && arguments.format != Format::Json;
+    let mut show = |subject| print(&mut out, subject, line, &stage, arguments, &context);
+    let failure = match show(subject)? {
+        Some(failure) if is_cost && subject.function.is_none() && failure.is_abort() => failure,
+        failure => {
+            return Ok(failure.map_or(Status::Success, |it| input.report(&it, &subject.extent())));
+        }
+    };
+    // One function that stops `llc` does not hide the others' figures.
+    let mut status = None;
+    for function in subject.module.items().filter_map(Subject::of_item) {
+        status = status.max(show(function)?.map(|it| input.report(&it, &function.extent())));
+    }
+    Ok(status.unwrap_or_else(|| input.report(&failure, &subject.extent())))
+}
+
+/// Gives what kept the stage from being printed.
+fn print(
+    out: &mut impl Write,
+    subject: Subject<'_>,
+    line: Option<u32>,
+    stage: &Stage,
+    arguments: &Arguments,
+    context: &Context,
+) -> Result<Option<Failure>> {
     let extent = subject.extent();
-    if stage == NamedStage::Cost.into() && arguments.format == Format::Json {
+    if *stage == NamedStage::Cost.into() && arguments.format == Format::Json {
         let job =
-            context.config.needing_llvm(&stage).and_then(|options| cost::job(subject, options));
+            context.config.needing_llvm(stage).and_then(|options| cost::job(subject, options));
         return match job.and_then(|job| context.llvm.runner()?.costs(&job, &Cancel::default())) {
-            Ok(costs) => Ok(print_costs(&mut out, &costs).map(|()| Status::Success)?),
-            Err(failure) => Ok(input.report(&failure, &extent)),
+            Ok(costs) => Ok(print_costs(out, &costs).map(|()| None)?),
+            Err(failure) => Ok(Some(failure)),
         };
     }
-    let answer =
-        match context.llvm.run(&Plan::new(subject, stage, &context.config), &Cancel::default()) {
-            Ok(answer) => answer,
-            Err(failure) => return Ok(input.report(&failure, &extent)),
-        };
+    let answer = match context
+        .llvm
+        .run(&Plan::new(subject, stage.clone(), &context.config), &Cancel::default())
+    {
+        Ok(answer) => answer,
+        Err(failure) => return Ok(Some(failure)),
+    };
     let preview = &answer.preview;
     eprintln!("{}: {}", preview.stage, preview.provenance());
     answer.notes().iter().for_each(|note| eprintln!("note: {note}"));
@@ -99,8 +134,7 @@ pub(super) fn run(arguments: &Arguments, mut context: Context) -> Result<Status>
             write!(out, "{}", text(preview, line))?;
             if arguments.explain {
                 let comment = stages::comment_start(preview);
-                reasons(preview, line)
-                    .try_for_each(|it| explain(&mut out, it, &extent, comment))?;
+                reasons(preview, line).try_for_each(|it| explain(out, it, &extent, comment))?;
             }
             if let Some(line) = line.filter(|&line| preview.output.lines_from(line).is_empty()) {
                 let why = match preview.fate(line) {
@@ -112,7 +146,7 @@ pub(super) fn run(arguments: &Arguments, mut context: Context) -> Result<Status>
         }
     }
     out.flush()?;
-    Ok(Status::Success)
+    Ok(None)
 }
 
 fn text(preview: &Preview, line: Option<u32>) -> Cow<'_, str> {

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lowerlens_ide::Subject;
-use lowerlens_llvm::{Search, Target, run_lines};
+use lowerlens_ide::{Subject, stages};
+use lowerlens_llvm::{FailureKind, Search, Target, run_lines};
+use lowerlens_syntax::ModuleKind;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -52,19 +53,19 @@ impl Server {
     pub async fn status(&self, FileParams { uri }: FileParams) -> Result<Value> {
         let of_file = self.read(&uri, |view| {
             let mut choices = vec![("As the file says".to_owned(), TargetChoice::default())];
-            let mut target = None;
-            if let Some(file) = Subject::file(&view.snapshot) {
-                let runs = run_lines(&file.module).into_iter().filter(|run| run.command.is_some());
-                choices.extend(runs.map(|run| {
-                    let choice = TargetChoice { run: Some(run.number), ..TargetChoice::default() };
-                    (format!("RUN {}: {}", run.number, run.text), choice)
-                }));
-                target = Some(Target::choose(
-                    &file.module,
-                    file.for_llvm(),
-                    &view.context.config.options,
-                ));
-            }
+            let modules = view.snapshot.modules().filter(|it| *it.role() != ModuleKind::Preamble);
+            let mut runs: Vec<_> =
+                modules.flat_map(|it| run_lines(&it)).filter(|run| run.command.is_some()).collect();
+            runs.sort_by_key(|run| run.number);
+            runs.dedup();
+            choices.extend(runs.iter().map(|run| {
+                let choice = TargetChoice { run: Some(run.number), ..TargetChoice::default() };
+                (format!("RUN {}: {}", run.number, run.text), choice)
+            }));
+            let choose = |file: Subject<'_>| {
+                Target::choose(&file.module, file.for_llvm(), &view.context.config.options)
+            };
+            let target = Subject::file(&view.snapshot).map(choose);
             choices.extend(GPUS.map(|it| {
                 (it.into(), TargetChoice { cpu: Some(it.into()), ..TargetChoice::default() })
             }));
@@ -74,10 +75,16 @@ impl Server {
             Ok((view.context.llvm.clone(), target.transpose(), choices))
         });
         let (llvm, target, choices) = of_file.await?;
-        let (toolchain, candidates) = with_llvm(move |_| {
-            (llvm.toolchain(), Search::from_environment().survey(None).candidates)
-        })
-        .await?;
+        let trial = target.iter().flatten().next().and_then(|target| stages::trial(target).ok());
+        let survey = with_llvm(move |cancel| {
+            let tried = trial.and_then(|job| llvm.runner().ok()?.run(&job, cancel).err());
+            (llvm.toolchain(), tried, Search::from_environment().survey(None).candidates)
+        });
+        let (toolchain, tried, candidates) = survey.await?;
+        // Not every target has such a function: a shader's, say.
+        let tried = tried.filter(|failure| {
+            !matches!(failure.kind, FailureKind::Backend | FailureKind::Rejected)
+        });
         let usable = candidates.iter().filter_map(|it| {
             let label =
                 format!("LLVM {} ({})", it.build.as_ref().ok()?.version.text, it.path.display());
@@ -88,7 +95,7 @@ impl Server {
         Ok(json!({
             "toolchain": toolchain.as_ref().ok().map(|it| format!("LLVM {}", it.llc.build.version.text)),
             "target": target.iter().flatten().next().map_or("no target".into(), Target::to_string),
-            "problem": toolchain.err().or(target.err()).map(|failure| failure.message),
+            "problem": toolchain.err().or(target.err()).or(tried).map(|failure| failure.message),
             "toolchains": usable.collect::<Vec<_>>(),
             "targets": choices.collect::<Vec<_>>(),
         }))
