@@ -16,9 +16,16 @@ pub(super) struct Location {
     pub scope: Metadata,
     pub inlined_at: Option<Metadata>,
     pub is_implicit: bool,
+    /// The rank and group of a key instruction, at which a debugger stops.
+    pub atom: Option<(u64, u64)>,
 }
 
 impl Location {
+    /// No line in particular.
+    pub fn anywhere_in(scope: Metadata) -> Self {
+        Self { line: 0, column: 0, scope, inlined_at: None, is_implicit: false, atom: None }
+    }
+
     pub fn read(body: &Body, location: &Metadata) -> Option<Self> {
         let node = body.module.follow(location)?;
         Some(Self {
@@ -27,6 +34,10 @@ impl Location {
             scope: node.metadata_field("scope")?.clone(),
             inlined_at: body.field(location, "inlinedAt").cloned(),
             is_implicit: node.word_field("isImplicitCode") == Some("true"),
+            atom: node
+                .int_field("atomRank")
+                .zip(node.int_field("atomGroup"))
+                .filter(|atom| atom.1 > 0),
         })
     }
 
@@ -38,6 +49,8 @@ impl Location {
             ("scope", Some(FieldValue::Metadata(self.scope))),
             ("inlinedAt", self.inlined_at.map(FieldValue::Metadata)),
             ("isImplicitCode", self.is_implicit.then(|| FieldValue::Words("true".into()))),
+            ("atomGroup", self.atom.map(|(_, group)| number(group))),
+            ("atomRank", self.atom.map(|(rank, _)| number(rank))),
         ];
         let fields =
             fields.into_iter().filter_map(|(name, value)| Some(Field { name, value: value? }));
@@ -64,10 +77,7 @@ impl Merger<'_, '_> {
         let shared =
             b.iter().enumerate().find_map(|(depth, at)| Some((*frames.get(&frame(at))?, depth)));
         let Some((in_a, in_b)) = shared else {
-            let scope = a.first()?.scope.clone();
-            return Some(
-                Location { line: 0, column: 0, scope, inlined_at: None, is_implicit: false }.node(),
-            );
+            return Some(Location::anywhere_in(a.first()?.scope.clone()).node());
         };
         // From the innermost frame that both are in, inwards for as long as they agree.
         let mut merged = a[in_a].inlined_at.clone();
@@ -137,23 +147,19 @@ impl Merger<'_, '_> {
                 })?;
             scope = if *place == scope { scope } else { reparented(node, scope)? };
             if !in_one_file(&scope) {
-                return Some(Location {
-                    line,
-                    column,
-                    scope,
-                    inlined_at: None,
-                    is_implicit: false,
-                });
+                return Some(Location { line, column, ..Location::anywhere_in(scope) });
             }
         }
         let line = if a.line == b.line { a.line } else { 0 };
         let column = if (a.line, a.column) == (b.line, b.column) { a.column } else { 0 };
+        let atom = a.atom.into_iter().chain(b.atom).min().filter(|_| a.line == b.line);
         Some(Location {
             line,
             column,
             scope,
             inlined_at: None,
             is_implicit: a.is_implicit && b.is_implicit,
+            atom,
         })
     }
 }

@@ -11,15 +11,15 @@ use crate::sroa::edit::Body;
 /// The records that place variables in one alloca.
 #[derive(Default)]
 pub struct Variables {
-    declared: Vec<Home>,
+    /// Each `#dbg_declare`, and each `#dbg_value` that reads the alloca's memory, newest first.
+    homes: Vec<Home>,
     /// One `#dbg_assign` of the alloca for each fragment of a variable.
     tracked: Vec<Home>,
-    /// `#dbg_value`s that read the alloca's memory.
-    readers: Vec<Inst>,
 }
 
 struct Home {
     record: Inst,
+    kind: RecordKind,
     /// The size of a value that gives all that the record describes.
     bits: Option<u64>,
     /// A value is known from no line in particular.
@@ -28,13 +28,14 @@ struct Home {
 
 impl Home {
     fn new(body: &Body, record: Inst, alloca: Inst) -> Self {
-        let is_declared = body.record(record).kind == RecordKind::Declare;
-        let allocated = body.allocated_type(alloca).filter(|_| is_declared);
+        let kind = body.record(record).kind;
+        let allocated = body.allocated_type(alloca).filter(|_| kind == RecordKind::Declare);
         let storage = || allocated.map(|ty| body.layout.alloc_size(ty).saturating_mul(8));
         let location = body[record].attachments.get("dbg").and_then(|at| Location::read(body, at));
-        let location =
-            location.map(|at| Location { line: 0, column: 0, is_implicit: false, ..at }.node());
-        Self { record, bits: active_bits(body, record).or_else(storage), location }
+        let location = location.map(|at| {
+            Location { inlined_at: at.inlined_at, ..Location::anywhere_in(at.scope) }.node()
+        });
+        Self { record, kind, bits: active_bits(body, record).or_else(storage), location }
     }
 
     fn is_covered_by(&self, body: &Body, value: Value) -> bool {
@@ -94,14 +95,22 @@ impl Variables {
                 tracked.push(home(record));
             }
         }
-        let mut readers = body.records_of(alloca, RecordKind::Value);
-        readers.retain(|&record| starts_with_deref(body.expression_of(record)));
-        let declared = body.records_of(alloca, RecordKind::Declare).into_iter().map(home).collect();
-        Self { declared, tracked, readers }
+        let needs_memory = |&record: &Inst| match body.record(record).kind {
+            RecordKind::Value => starts_with_deref(body.expression_of(record)),
+            kind => kind == RecordKind::Declare,
+        };
+        Self { homes: body.debug_users(alloca).filter(needs_memory).map(home).collect(), tracked }
     }
 
-    /// Describes the value of a store that is about to go. Its `#dbg_assign`s join `spent`.
-    pub fn describe_store(&self, body: &mut Body, store: Inst, spent: &mut Vec<Inst>) {
+    /// Describes the value of a store that is about to go. Its `#dbg_assign`s join `spent`. If it
+    /// `is_only`, what read the alloca's memory can name the stored value instead.
+    pub fn describe_store(
+        &self,
+        body: &mut Body,
+        store: Inst,
+        is_only: bool,
+        spent: &mut Vec<Inst>,
+    ) {
         if !self.tracked.is_empty() {
             let linked = body.assignments_of(store);
             for &record in &linked {
@@ -116,21 +125,27 @@ impl Variables {
             }
             spent.extend(linked);
         }
-        self.declared.iter().for_each(|home| home.describe_store(body, store));
-    }
-
-    /// With only one store, what read the alloca's memory can name the stored value instead.
-    pub fn describe_only_store(&self, body: &mut Body, store: Inst, alloca: Inst) {
-        for &record in &self.readers {
-            let mut ops = body.expression_of(record).0.clone();
-            ops.drain(..if ops[0] == Expression::ARG { 3 } else { 1 });
-            let value = body[store].operands[0];
-            Home::new(body, record, alloca).insert(body, value, expression_node(ops), store, store);
+        for home in &self.homes {
+            if home.kind == RecordKind::Declare {
+                home.describe_store(body, store);
+            } else if is_only {
+                let ops = expression::single_location(body.expression_of(home.record));
+                let after_deref = ops.into_iter().flatten().skip(1).copied().collect();
+                home.insert(
+                    body,
+                    body[store].operands[0],
+                    expression_node(after_deref),
+                    store,
+                    store,
+                );
+            }
         }
     }
 
     pub fn describe_phi(&self, body: &mut Body, phi: Inst, next: &mut Option<Inst>) {
-        for home in self.tracked.iter().chain(&self.declared) {
+        for home in
+            self.tracked.iter().chain(&self.homes).filter(|home| home.kind != RecordKind::Value)
+        {
             let model = body.record(home.record);
             let says_the_same = |other: Inst| {
                 body.record(other).variable == model.variable
@@ -149,11 +164,9 @@ impl Variables {
     /// Erases the records that need the alloca's memory.
     pub fn erase(&self, body: &mut Body, alloca: Inst) {
         erase_assignments(body, alloca);
-        for record in
-            self.declared.iter().map(|home| home.record).chain(self.readers.iter().copied())
-        {
-            if body.is_live(record) {
-                body.erase(record);
+        for home in &self.homes {
+            if body.is_live(home.record) {
+                body.erase(home.record);
             }
         }
     }

@@ -128,8 +128,7 @@ impl Promoter<'_, '_> {
             }
         }
         if is_done {
-            slot.variables.describe_store(self.body, store, &mut self.spent);
-            slot.variables.describe_only_store(self.body, store, slot.alloca);
+            slot.variables.describe_store(self.body, store, true, &mut self.spent);
             self.body.erase(store);
         }
         is_done
@@ -159,7 +158,7 @@ impl Promoter<'_, '_> {
             self.replace_load(load, value);
         }
         for store in stores {
-            slot.variables.describe_store(self.body, store, &mut self.spent);
+            slot.variables.describe_store(self.body, store, false, &mut self.spent);
             self.body.erase(store);
         }
         true

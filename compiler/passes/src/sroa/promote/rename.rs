@@ -175,7 +175,7 @@ impl Promoter<'_, '_> {
                 self.replace_load(inst, walk.held[slot].value);
             } else {
                 walk.set(slot, Held { value: self.body[inst].operands[0], store: Some(inst) });
-                walk.slots[slot].variables.describe_store(self.body, inst, &mut self.spent);
+                walk.slots[slot].variables.describe_store(self.body, inst, false, &mut self.spent);
                 self.body.erase(inst);
             }
         }

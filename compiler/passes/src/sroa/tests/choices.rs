@@ -17,8 +17,10 @@ fn a_load_moves_above_a_select() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c) {
               %v.sroa.speculated = select i1 %c, i32 1, i32 2
               ret i32 %v.sroa.speculated
+            }
         "#]],
     );
 }
@@ -35,6 +37,7 @@ fn a_load_that_may_trap_gets_a_branch() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c, ptr %other) {
             entry:
               br i1 %c, label %entry.cont, label %entry.else
             entry.else:
@@ -43,6 +46,7 @@ fn a_load_that_may_trap_gets_a_branch() {
             entry.cont:
               %v = phi i32 [ 1, %entry ], [ %v.else.val, %entry.else ]
               ret i32 %v
+            }
         "#]],
     );
 }
@@ -58,9 +62,11 @@ fn a_dereferenceable_argument_needs_no_branch() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c, ptr align 4 dereferenceable(4) %other) {
               %v.sroa.speculate.load.false = load i32, ptr %other, align 4
               %v.sroa.speculated = select i1 %c, i32 1, i32 %v.sroa.speculate.load.false
               ret i32 %v.sroa.speculated
+            }
         "#]],
     );
 }
@@ -80,6 +86,7 @@ fn a_store_through_a_select_gets_two_branches() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c) {
             entry:
               br i1 %c, label %entry.then, label %entry.else
             entry.then:
@@ -89,6 +96,7 @@ fn a_store_through_a_select_gets_two_branches() {
             entry.cont:
               %a.0 = phi i32 [ 3, %entry.then ], [ 1, %entry.else ]
               ret i32 %a.0
+            }
         "#]],
     );
 }
@@ -111,6 +119,7 @@ fn a_load_moves_above_a_phi() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c) {
             entry:
               br i1 %c, label %then, label %join
             then:
@@ -118,6 +127,7 @@ fn a_load_moves_above_a_phi() {
             join:
               %p.sroa.speculated = phi i32 [ 1, %entry ], [ 2, %then ]
               ret i32 %p.sroa.speculated
+            }
         "#]],
     );
 }
@@ -155,9 +165,11 @@ fn an_index_that_is_a_condition_becomes_a_select() {
           ret i8 %v
         }",
         expect![[r#"
+            define i8 @f(i1 %c) {
               %i = zext i1 %c to i64
               %v.sroa.speculated = select i1 %c, i8 2, i8 1
               ret i8 %v.sroa.speculated
+            }
         "#]],
     );
 }
@@ -179,6 +191,7 @@ fn an_index_that_is_a_phi_is_unfolded() {
           ret i8 %v
         }",
         expect![[r#"
+            define i8 @f(i1 %c) {
             entry:
               br i1 %c, label %then, label %join
             then:
@@ -187,6 +200,7 @@ fn an_index_that_is_a_phi_is_unfolded() {
               %i.sroa.phi.sroa.speculated = phi i8 [ 1, %entry ], [ 2, %then ]
               %i = phi i64 [ 0, %entry ], [ 1, %then ]
               ret i8 %i.sroa.phi.sroa.speculated
+            }
         "#]],
     );
 }
@@ -204,6 +218,7 @@ fn a_select_of_one_address_twice_gets_a_branch() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c) {
             entry:
               br i1 %c, label %entry.cont, label %entry.else
             entry.else:
@@ -211,6 +226,7 @@ fn a_select_of_one_address_twice_gets_a_branch() {
             entry.cont:
               %v = phi i32 [ 1, %entry ], [ 1, %entry.else ]
               ret i32 %v
+            }
         "#]],
     );
 }
@@ -228,7 +244,9 @@ fn a_constant_condition_decides() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f() {
               ret i32 2
+            }
         "#]],
     );
 }

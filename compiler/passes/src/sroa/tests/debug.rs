@@ -15,7 +15,7 @@ const METADATA: &str = r#"
 !4 = !DILocalVariable(name: "a", scope: !3, type: !5)
 !5 = !DIBasicType(name: "long", size: 64, encoding: DW_ATE_signed)
 !6 = !DILocation(line: 2, column: 3, scope: !3)
-!7 = !DILocation(line: 2, column: 9, scope: !3)
+!7 = !DILocation(line: 2, column: 9, scope: !3, atomGroup: 4, atomRank: 1)
 !8 = distinct !DIAssignID()
 !9 = distinct !DIAssignID()
 !10 = !{i32 7, !"debug-info-assignment-tracking", i1 true}
@@ -37,11 +37,13 @@ fn a_declared_struct_becomes_fragments() {
           ret void
         }",
         expect![[r#"
+            define void @f(i32 %x) !dbg !3 {
               %a.sroa.1 = alloca i32, align 4
                 #dbg_declare(ptr %a.sroa.1, !4, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !6)
                 #dbg_value(i32 %x, !4, !DIExpression(DW_OP_LLVM_fragment, 0, 32), !DILocation(line: 0, scope: !3))
               store volatile i32 2, ptr %a.sroa.1, align 4
               ret void
+            }
         "#]],
     );
 }
@@ -63,6 +65,7 @@ fn a_phi_gets_a_value_and_a_merged_location() {
           ret i64 %v
         }",
         expect![[r#"
+            define i64 @f(i1 %c) !dbg !3 {
             entry:
                 #dbg_value(i64 1, !4, !DIExpression(), !DILocation(line: 0, scope: !3))
               br i1 %c, label %then, label %join
@@ -70,9 +73,10 @@ fn a_phi_gets_a_value_and_a_merged_location() {
                 #dbg_value(i64 2, !4, !DIExpression(), !DILocation(line: 0, scope: !3))
               br label %join
             join:
-              %a.0 = phi i64 [ 2, %then ], [ 1, %entry ], !dbg !DILocation(line: 2, scope: !3)
+              %a.0 = phi i64 [ 2, %then ], [ 1, %entry ], !dbg !DILocation(line: 2, scope: !3, atomGroup: 4, atomRank: 1)
                 #dbg_value(i64 %a.0, !4, !DIExpression(), !DILocation(line: 0, scope: !3))
               ret i64 %a.0
+            }
         "#]],
     );
 }
@@ -87,8 +91,10 @@ fn a_store_to_a_part_leaves_the_value_unknown() {
           ret void
         }",
         expect![[r#"
+            define void @f() !dbg !3 {
                 #dbg_value(i8 poison, !4, !DIExpression(), !DILocation(line: 0, scope: !3))
               ret void
+            }
         "#]],
     );
 }
@@ -105,8 +111,10 @@ fn an_offset_in_the_expression_is_followed() {
           ret void
         }",
         expect![[r#"
+            define void @f(i64 %x) !dbg !3 {
                 #dbg_value(i64 %x, !4, !DIExpression(), !DILocation(line: 0, scope: !3))
               ret void
+            }
         "#]],
     );
 }
@@ -123,9 +131,31 @@ fn calls_stay_calls_and_the_last_declaration_comes_first() {
         }
         declare void @llvm.dbg.declare(metadata, metadata, metadata)",
         expect![[r#"
+            define void @f(i64 %x) !dbg !3 {
               call void @llvm.dbg.value(metadata i64 %x, metadata !4, metadata !DIExpression(DW_OP_LLVM_fragment, 32, 32)), !dbg !DILocation(line: 0, scope: !3)
               call void @llvm.dbg.value(metadata i64 %x, metadata !4, metadata !DIExpression(DW_OP_LLVM_fragment, 0, 32)), !dbg !DILocation(line: 0, scope: !3)
               ret void
+            }
+        "#]],
+    );
+}
+
+#[test]
+fn a_value_that_read_the_memory_names_the_only_store() {
+    check_debug(
+        "define void @f(i64 %x) !dbg !3 {
+          %a = alloca i64
+          #dbg_declare(ptr %a, !4, !DIExpression(), !6)
+          #dbg_value(ptr %a, !4, !DIExpression(DW_OP_deref, DW_OP_LLVM_fragment, 0, 32), !6)
+          store i64 %x, ptr %a
+          ret void
+        }",
+        expect![[r#"
+            define void @f(i64 %x) !dbg !3 {
+                #dbg_value(i64 %x, !4, !DIExpression(DW_OP_LLVM_fragment, 0, 32), !DILocation(line: 0, scope: !3))
+                #dbg_value(i64 %x, !4, !DIExpression(), !DILocation(line: 0, scope: !3))
+              ret void
+            }
         "#]],
     );
 }
@@ -142,6 +172,7 @@ fn assignments_follow_their_stores() {
           ret void
         }",
         expect![[r#"
+            define void @f(i64 %x) !dbg !3 {
               %a.sroa.0 = alloca i32, align 8, !DIAssignID !11
                 #dbg_assign(i1 poison, !4, !DIExpression(DW_OP_LLVM_fragment, 0, 32), !11, ptr %a.sroa.0, !DIExpression(), !6)
               %a.sroa.0.0.extract.trunc = trunc i64 %x to i32
@@ -152,6 +183,7 @@ fn assignments_follow_their_stores() {
                 #dbg_value(i32 %a.sroa.2.0.extract.trunc, !4, !DIExpression(DW_OP_LLVM_fragment, 32, 32), !6)
               %a.sroa.0.0.a.sroa.0.0.v = load volatile i32, ptr %a.sroa.0, align 8
               ret void
+            }
         "#]],
     );
 }

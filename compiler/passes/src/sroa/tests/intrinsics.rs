@@ -14,11 +14,13 @@ fn memset_becomes_a_splat() {
           ret float %v
         }",
         expect![[r#"
+            define float @f(i8 %byte) {
               %a.0.zext = zext i8 %byte to i32
               %a.0.isplat = mul i32 %a.0.zext, 16843009
               %1 = bitcast float undef to i32
               %2 = bitcast i32 %a.0.isplat to float
               ret float %2
+            }
         "#]],
     );
 }
@@ -34,8 +36,10 @@ fn memset_fills_lanes() {
           ret <4 x i16> %v
         }",
         expect![[r#"
+            define <4 x i16> @f(<4 x i16> %x) {
               %a.0.vecblend = select <4 x i1> <i1 true, i1 true, i1 false, i1 false>, <4 x i16> <i16 257, i16 257, i16 undef, i16 undef>, <4 x i16> %x
               ret <4 x i16> %a.0.vecblend
+            }
         "#]],
     );
 }
@@ -52,6 +56,7 @@ fn memcpy_is_split_around_a_field() {
           ret void
         }",
         expect![[r#"
+            define void @f(ptr %in, ptr %out) {
               %a.sroa.0 = alloca [12 x i8], align 8
               call void @llvm.memcpy.p0.p0.i64(ptr align 8 %a.sroa.0, ptr align 1 %in, i64 12, i1 false)
               %a.sroa.2.0.in.sroa_idx = getelementptr inbounds i8, ptr %in, i64 12
@@ -60,6 +65,7 @@ fn memcpy_is_split_around_a_field() {
               %a.sroa.2.0.out.sroa_idx = getelementptr inbounds i8, ptr %out, i64 12
               store float 2.000000e+00, ptr %a.sroa.2.0.out.sroa_idx, align 1
               ret void
+            }
         "#]],
     );
 }
@@ -78,7 +84,9 @@ fn a_copy_between_allocas_splits_both() {
           ret float %v
         }",
         expect![[r#"
+            define float @f(float %x) {
               ret float %x
+            }
         "#]],
     );
 }
@@ -94,7 +102,9 @@ fn a_copy_onto_itself_goes() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i32 %x) {
               ret i32 %x
+            }
         "#]],
     );
 }
@@ -112,6 +122,7 @@ fn a_copy_within_keeps_its_bytes() {
           ret i8 %v
         }",
         expect![[r#"
+            define i8 @f(i8 %x) {
               %a.sroa.0 = alloca [14 x i8], align 1
               store i8 %x, ptr %a.sroa.0, align 1
               %a.sroa.0.2.q.sroa_idx = getelementptr inbounds i8, ptr %a.sroa.0, i64 2
@@ -119,6 +130,7 @@ fn a_copy_within_keeps_its_bytes() {
               %a.sroa.0.2.q.sroa_idx1 = getelementptr inbounds i8, ptr %a.sroa.0, i64 2
               %a.sroa.0.2.a.sroa.0.10.v = load i8, ptr %a.sroa.0.2.q.sroa_idx1, align 1
               ret i8 %a.sroa.0.2.a.sroa.0.10.v
+            }
         "#]],
     );
 }
@@ -135,9 +147,11 @@ fn a_variable_length_keeps_the_rest() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i32 %x, i64 %n) {
               %a.sroa.2 = alloca [16 x i8], align 4
               call void @llvm.memset.p0.i64(ptr align 4 %a.sroa.2, i8 0, i64 %n, i1 false)
               ret i32 %x
+            }
         "#]],
     );
 }
@@ -155,11 +169,13 @@ fn lifetime_markers_follow_what_stays() {
           ret void
         }",
         expect![[r#"
+            define void @f() {
               %a.sroa.3 = alloca i32, align 4
               call void @llvm.lifetime.start.p0(ptr %a.sroa.3)
               store volatile i32 2, ptr %a.sroa.3, align 4
               call void @llvm.lifetime.end.p0(ptr %a.sroa.3)
               ret void
+            }
         "#]],
     );
 }
@@ -174,8 +190,10 @@ fn an_assumption_gives_way() {
           ret void
         }"#,
         expect![[r#"
+            define void @f() {
               call void @llvm.assume(i1 true) [ "ignore"(ptr poison) ]
               ret void
+            }
         "#]],
     );
 }
@@ -191,11 +209,13 @@ fn a_fake_use_names_each_member() {
           ret void
         }",
         expect![[r#"
+            define void @f(i32 %x) {
               %v.fca.0.insert = insertvalue [2 x i32] poison, i32 %x, 0
               %v.fca.1.insert = insertvalue [2 x i32] %v.fca.0.insert, i32 undef, 1
               call void (...) @llvm.fake.use(i32 %x)
               call void (...) @llvm.fake.use(i32 undef)
               ret void
+            }
         "#]],
     );
 }
@@ -217,10 +237,12 @@ fn a_field_takes_its_tag_from_the_struct() {
         !4 = !{!"float", !5, i64 0}
         !5 = !{!"root"}"#,
         expect![[r#"
+            define float @f(ptr %in) {
               %a.sroa.0.0.copyload = load i32, ptr %in, align 1, !tbaa !1
               %a.sroa.1.0.in.sroa_idx = getelementptr inbounds i8, ptr %in, i64 4
               %a.sroa.1.0.copyload = load float, ptr %a.sroa.1.0.in.sroa_idx, align 1, !tbaa !2
               ret float %a.sroa.1.0.copyload
+            }
         "#]],
     );
 }

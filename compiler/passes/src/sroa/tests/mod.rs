@@ -39,13 +39,13 @@ fn transformed(text: &str) -> String {
     output
 }
 
-/// Checks the body of the one function.
+/// Checks the one function.
 fn check(text: &str, expected: Expect) {
     let output = transformed(text);
-    let lines = output.lines().skip_while(|line| !line.starts_with("define")).skip(1);
-    let lines = lines.take_while(|line| *line != "}").filter(|line| !line.is_empty());
-    let lines =
-        lines.map(|line| line.split(';').next().unwrap_or(line).trim_end().to_owned() + "\n");
+    let start = output.find("define").unwrap();
+    let end = start + output[start..].find("\n}").unwrap();
+    let lines = output[start..end + 2].lines().filter(|line| !line.is_empty());
+    let lines = lines.map(|line| format!("{line}\n"));
     expected.assert_eq(&lines.collect::<String>());
 }
 

@@ -22,6 +22,7 @@ fn a_loop_gets_a_phi() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c) {
             entry:
               br label %loop
             loop:
@@ -30,6 +31,7 @@ fn a_loop_gets_a_phi() {
               br i1 %c, label %loop, label %exit
             exit:
               ret i32 %new
+            }
         "#]],
     );
 }
@@ -49,6 +51,7 @@ fn undef_does_not_become_what_may_be_poison() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c, i32 %x) {
             entry:
               br i1 %c, label %then, label %join
             then:
@@ -56,6 +59,7 @@ fn undef_does_not_become_what_may_be_poison() {
             join:
               %a.0 = phi i32 [ %x, %then ], [ undef, %entry ]
               ret i32 %a.0
+            }
         "#]],
     );
 }
@@ -75,12 +79,14 @@ fn undef_becomes_a_defined_value() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c, i32 noundef %x) {
             entry:
               br i1 %c, label %then, label %join
             then:
               br label %join
             join:
               ret i32 %x
+            }
         "#]],
     );
 }
@@ -104,6 +110,7 @@ fn each_edge_has_an_input() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i8 %k) {
             entry:
               switch i8 %k, label %other [
                 i8 0, label %join
@@ -117,6 +124,7 @@ fn each_edge_has_an_input() {
             join:
               %a.0 = phi i32 [ 2, %other ], [ 1, %entry ], [ 1, %entry ], [ poison, %dead ]
               ret i32 %a.0
+            }
         "#]],
     );
 }
@@ -134,7 +142,9 @@ fn a_stored_address_is_freed_by_promotion() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i32 %x) {
               ret i32 %x
+            }
         "#]],
     );
 }
@@ -151,9 +161,11 @@ fn nonnull_becomes_one_assumption() {
         }
         !0 = !{}",
         expect![[r#"
+            define ptr @f(ptr %x) {
               %1 = icmp ne ptr %x, null
               call void @llvm.assume(i1 %1)
               ret ptr %x
+            }
         "#]],
     );
 }
@@ -168,8 +180,10 @@ fn loading_undef_as_noundef_is_marked_unreachable() {
         }
         !0 = !{}",
         expect![[r#"
+            define ptr @f() {
               store i1 true, ptr poison, align 1
               ret ptr undef
+            }
         "#]],
     );
 }
@@ -191,6 +205,7 @@ fn stores_are_forwarded_past_a_reader() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i1 %c) {
             entry:
               %a = alloca i32, align 4
               store i32 1, ptr %a, align 4
@@ -202,6 +217,7 @@ fn stores_are_forwarded_past_a_reader() {
               %0 = phi i32 [ 1, %entry ], [ 2, %then ]
               call void @peek(ptr %a)
               ret i32 %0
+            }
         "#]],
     );
 }

@@ -16,7 +16,9 @@ fn fields_become_values() {
           ret float %v
         }",
         expect![[r#"
+            define float @f(i32 %x, float %y) {
               ret float %y
+            }
         "#]],
     );
 }
@@ -31,11 +33,13 @@ fn an_aggregate_is_taken_apart() {
           ret { i8, [1 x ptr] } %v
         }",
         expect![[r#"
+            define { i8, [1 x ptr] } @f({ i8, [1 x ptr] } %x) {
               %x.fca.0.extract = extractvalue { i8, [1 x ptr] } %x, 0
               %x.fca.1.0.extract = extractvalue { i8, [1 x ptr] } %x, 1, 0
               %v.fca.0.insert = insertvalue { i8, [1 x ptr] } poison, i8 %x.fca.0.extract, 0
               %v.fca.1.0.insert = insertvalue { i8, [1 x ptr] } %v.fca.0.insert, ptr %x.fca.1.0.extract, 1, 0
               ret { i8, [1 x ptr] } %v.fca.1.0.insert
+            }
         "#]],
     );
 }
@@ -52,6 +56,7 @@ fn a_wide_integer_is_split_and_joined() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i32 %x, i16 %y) {
               %a.sroa.0.0.extract.trunc = trunc i32 %x to i16
               %a.sroa.2.0.extract.shift = lshr i32 %x, 16
               %a.sroa.2.0.extract.trunc = trunc i32 %a.sroa.2.0.extract.shift to i16
@@ -63,6 +68,7 @@ fn a_wide_integer_is_split_and_joined() {
               %a.sroa.0.0.insert.mask = and i32 %a.sroa.2.0.insert.insert, -65536
               %a.sroa.0.0.insert.insert = or i32 %a.sroa.0.0.insert.mask, %a.sroa.0.0.insert.ext
               ret i32 %a.sroa.0.0.insert.insert
+            }
         "#]],
     );
 }
@@ -80,6 +86,7 @@ fn big_endian_parts_are_counted_from_the_top() {
           ret i32 %v
         }"#,
         expect![[r#"
+            define i32 @f(i32 %x, i16 %y) {
               %a.sroa.0.0.extract.shift = lshr i32 %x, 16
               %a.sroa.0.0.extract.trunc = trunc i32 %a.sroa.0.0.extract.shift to i16
               %a.sroa.2.0.extract.trunc = trunc i32 %x to i16
@@ -91,6 +98,7 @@ fn big_endian_parts_are_counted_from_the_top() {
               %a.sroa.0.0.insert.mask = and i32 %a.sroa.2.0.insert.insert, 65535
               %a.sroa.0.0.insert.insert = or i32 %a.sroa.0.0.insert.mask, %a.sroa.0.0.insert.shift
               ret i32 %a.sroa.0.0.insert.insert
+            }
         "#]],
     );
 }
@@ -106,10 +114,12 @@ fn a_float_is_widened_to_reach_its_bytes() {
           ret i8 %v
         }",
         expect![[r#"
+            define i8 @f(float %x) {
               %1 = bitcast float %x to i32
               %a.3.extract.shift = lshr i32 %1, 24
               %a.3.extract.trunc = trunc i32 %a.3.extract.shift to i8
               ret i8 %a.3.extract.trunc
+            }
         "#]],
     );
 }
@@ -128,11 +138,13 @@ fn elements_become_lanes() {
           ret <2 x float> %v
         }",
         expect![[r#"
+            define <2 x float> @f(<4 x float> %x, float %y, <2 x float> %z) {
               %a.sroa.0.4.vec.insert = insertelement <4 x float> %x, float %y, i32 1
               %a.sroa.0.8.vec.expand = shufflevector <2 x float> %z, <2 x float> poison, <4 x i32> <i32 poison, i32 poison, i32 0, i32 1>
               %a.sroa.0.8.vecblend = select <4 x i1> <i1 false, i1 false, i1 true, i1 true>, <4 x float> %a.sroa.0.8.vec.expand, <4 x float> %a.sroa.0.4.vec.insert
               %a.sroa.0.4.vec.extract = shufflevector <4 x float> %a.sroa.0.8.vecblend, <4 x float> poison, <2 x i32> <i32 1, i32 2>
               ret <2 x float> %a.sroa.0.4.vec.extract
+            }
         "#]],
     );
 }
@@ -148,9 +160,11 @@ fn mixed_lanes_become_integers() {
           ret i16 %v
         }",
         expect![[r#"
+            define i16 @f(<2 x float> %x) {
               %1 = bitcast <2 x float> %x to <4 x i16>
               %a.sroa.0.6.vec.extract = extractelement <4 x i16> %1, i32 3
               ret i16 %a.sroa.0.6.vec.extract
+            }
         "#]],
     );
 }
@@ -169,10 +183,12 @@ fn pieces_of_a_vector_are_joined_by_a_tree() {
           ret <6 x half> %v
         }",
         expect![[r#"
+            define <6 x half> @f(<2 x half> %x, <2 x half> %y, <2 x half> %z) {
               %1 = shufflevector <2 x half> %x, <2 x half> %y, <4 x i32> <i32 0, i32 1, i32 2, i32 3>
               %2 = shufflevector <2 x half> %z, <2 x half> poison, <4 x i32> <i32 0, i32 1, i32 poison, i32 poison>
               %3 = shufflevector <4 x half> %1, <4 x half> %2, <6 x i32> <i32 0, i32 1, i32 2, i32 3, i32 4, i32 5>
               ret <6 x half> %3
+            }
         "#]],
     );
 }
@@ -189,11 +205,13 @@ fn constants_fold() {
           ret float %v
         }",
         expect![[r#"
+            define float @f() {
               %1 = bitcast float 0.000000e+00 to i32
               %a.2.insert.mask = and i32 %1, 65535
               %a.2.insert.insert = or i32 %a.2.insert.mask, 1065353216
               %2 = bitcast i32 %a.2.insert.insert to float
               ret float %2
+            }
         "#]],
     );
 }
@@ -211,12 +229,14 @@ fn a_copied_integer_is_cut_at_both_ends() {
           ret void
         }",
         expect![[r#"
+            define void @f(float %x, ptr %out) {
               %1 = bitcast float %x to i32
               %2 = bitcast float 1.000000e+00 to i32
               store i32 %1, ptr %out, align 8
               %out.sroa_idx = getelementptr inbounds i8, ptr %out, i64 4
               store i32 %2, ptr %out.sroa_idx, align 4
               ret void
+            }
         "#]],
     );
 }
@@ -231,9 +251,11 @@ fn pointers_change_address_space_through_integers() {
           ret ptr addrspace(1) %v
         }",
         expect![[r#"
+            define ptr addrspace(1) @f(ptr %x) {
               %1 = ptrtoint ptr %x to i64
               %2 = inttoptr i64 %1 to ptr addrspace(1)
               ret ptr addrspace(1) %2
+            }
         "#]],
     );
 }
@@ -249,10 +271,12 @@ fn a_non_integral_pointer_is_not_cast() {
           ret i64 %v
         }"#,
         expect![[r#"
+            define i64 @f(ptr addrspace(1) %x) {
               %a = alloca ptr addrspace(1), align 8
               store ptr addrspace(1) %x, ptr %a, align 8
               %a.0.v = load i64, ptr %a, align 8
               ret i64 %a.0.v
+            }
         "#]],
     );
 }
@@ -271,10 +295,12 @@ fn only_the_volatile_field_stays() {
           ret i32 %v
         }"#,
         expect![[r#"
+            define i32 @f(i32 %x) {
               %a.sroa.2 = alloca i32, align 4, addrspace(5)
               %1 = addrspacecast ptr addrspace(5) %a.sroa.2 to ptr
               store atomic volatile i32 1, ptr %1 release, align 4
               ret i32 %x
+            }
         "#]],
     );
 }
@@ -290,7 +316,9 @@ fn accesses_outside_the_alloca_go() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f() {
               ret i32 poison
+            }
         "#]],
     );
 }
@@ -305,8 +333,10 @@ fn a_load_past_the_end_is_extended() {
           ret i32 %v
         }",
         expect![[r#"
+            define i32 @f(i8 %x) {
               %a.0.load.ext = zext i8 %x to i32
               ret i32 %a.0.load.ext
+            }
         "#]],
     );
 }
@@ -321,7 +351,9 @@ fn a_scalable_vector_is_promoted_whole() {
           ret <vscale x 2 x i32> %v
         }",
         expect![[r#"
+            define <vscale x 2 x i32> @f(<vscale x 2 x i32> %x) {
               ret <vscale x 2 x i32> %x
+            }
         "#]],
     );
 }
@@ -336,8 +368,10 @@ fn a_known_vscale_makes_vectors_convertible() {
           ret <4 x i32> %v
         }",
         expect![[r#"
+            define <4 x i32> @f(<vscale x 2 x i32> %x) vscale_range(2,2) {
               %1 = call <4 x i32> @llvm.vector.extract.v4i32.nxv2i32(<vscale x 2 x i32> %x, i64 0)
               ret <4 x i32> %1
+            }
         "#]],
     );
 }
