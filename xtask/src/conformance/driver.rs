@@ -347,7 +347,10 @@ pub fn verdicts(context: &Context) -> Result<Vec<Row>> {
                     format!("@{name} {}", case(&verdict))
                 });
             }
-        } else if !oracle.stderr.contains("Unknown command line argument") {
+        } else if !["Unknown command line argument", ": for the -"]
+            .iter()
+            .any(|it| oracle.stderr.contains(it))
+        {
             let first = match &verdict {
                 Ok(Verdict::Rejected(findings)) => findings.first(),
                 Ok(Verdict::Mismatch(_, finding)) => Some(finding),

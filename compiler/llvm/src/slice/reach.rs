@@ -2,7 +2,7 @@
 
 use lowerlens_syntax::ll::{self, TokenKind};
 use lowerlens_syntax::{
-    Clue, EntityId, EntityKind, ItemKind, Language, Name, OutlineEntity, Source,
+    Clue, EntityId, EntityKind, ItemKind, Language, Name, OutlineEntity, Source, Space,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -52,6 +52,7 @@ pub(super) fn decide<'a>(
         Need::Module => Reach::Module,
         // LLVM numbers it anew, after what stands before it.
         _ if symbol.is_some_and(|symbol| matches!(symbol.name, Name::Number(_))) => Reach::Module,
+        _ if module.counts_unnamed() => Reach::Module,
         Need::Function => Reach::Function,
         _ if source.language() == Language::Mir => Reach::Function,
         Need::Selection(target) | Need::Assembly(target) if module.is_entangled(target) => {
@@ -69,6 +70,7 @@ pub(super) fn decide<'a>(
             EntityKind::Function if reach == Reach::Callable && module.is_kernel(id) => {
                 module.defined_callees(id).next().is_some()
             }
+            EntityKind::Declaration => module.name(id).is_empty(),
             kind => matches!(kind, EntityKind::Function | EntityKind::Global),
         });
         closure.add(wanted.map(|(id, _)| id));
@@ -136,6 +138,16 @@ impl<'a> Module<'a> {
         let found =
             self.source.entity(function).mentions.iter().filter_map(|it| self.source.find(it));
         found.filter(|&id| self.source.entity(id).kind == EntityKind::Function)
+    }
+
+    /// Whether a number is mentioned that only counting the globals called `@""` can resolve.
+    fn counts_unnamed(&self) -> bool {
+        let mut mentions = self.members.iter().flat_map(|&id| &self.source.entity(id).mentions);
+        mentions.any(|it| {
+            it.space == Space::Global
+                && matches!(it.name, Name::Number(_))
+                && self.source.find(it).is_none()
+        })
     }
 
     /// Whether, on any target, other functions have a say in the subject's code.

@@ -134,7 +134,14 @@ pub(crate) fn faults(
     target: &Target,
 ) -> Result<Vec<Fault>, Failure> {
     if slice.language == Language::Ir {
-        return judge(tools, slice, strings(["-disable-output"]));
+        // `opt` skips summary entries, but does not know this kind, which `llvm-as` reads.
+        const UNKNOWN: &str = "typeidCompatibleVTable:";
+        let known = || slice.text.replace(UNKNOWN, &format!("{:1$}", "typeid:", UNKNOWN.len()));
+        let renamed =
+            slice.text.contains(UNKNOWN).then(|| Slice { text: known().into(), ..slice.clone() });
+        // With its map of debug types, `opt` skips a check that `llvm-as` makes.
+        let args = strings(["-disable-output", "-disable-debug-info-type-map"]);
+        return judge(tools, renamed.as_ref().unwrap_or(slice), args);
     }
     let reading = |target: Vec<String>| {
         [target, strings(["-x=mir", "-run-pass=none", "-filetype=null"])].concat()
@@ -255,7 +262,15 @@ fn parse_fault(slice: &Slice, stderr: &str) -> Option<Fault> {
             .rfind(char::is_whitespace)
             .map_or(0, |space| before.ceil_char_boundary(space + 1));
     }
-    Some(Fault::error(PARSER, word_at(text, at), message))
+    // What is missing at the end of a line is missing from all of it.
+    let range = match word_at(text, at) {
+        word if word.is_empty() => {
+            let end = start + rest_of_line.trim_end().len();
+            end - rest_of_line.trim().len()..end
+        }
+        word => word,
+    };
+    Some(Fault::error(PARSER, range, message))
 }
 
 /// LLVM reads an unclosed string on to the next quote, and complains only after that.

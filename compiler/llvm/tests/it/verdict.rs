@@ -141,6 +141,10 @@ body: |
 ...
 ";
     assert_eq!(verdict(text), "accepted\n");
+    assert!(
+        verdict(&text.replace("COPY $x1", "COPY $x1, implicit"))
+            .contains("13: Error on `%4:_(s64) = COPY")
+    );
     assert_eq!(verdict(text.split_once('\n').unwrap().1), "accepted\n");
     expect![[r#"
         rejected
@@ -168,4 +172,13 @@ fn another_versions_syntax_gives_one_warning() {
     "#]].assert_eq(&verdict("define void @f(i32* %p) {\n  %x = load i32* %p\n  ret void\n}\n"));
     let typo = "define void @f() {\n  rett void\n}\n!llvm.ident = !{!0}\n!0 = !{!\"clang version 14.0.0\"}\n";
     assert!(verdict(typo).starts_with("rejected"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_llvm_as_accepts_is_accepted() {
+    let unnamed = "@3 = global i8 0\n@\"\" = global i8 1\ndefine ptr @f() {\n  ret ptr @4\n}\n";
+    assert_eq!(verdict(unnamed), "accepted\n");
+    let summary = "^1 = typeidCompatibleVTable: (name: \"T\", summary: ((offset: 0, ^0)))\n";
+    assert_eq!(verdict(&format!("{unnamed}^0 = gv: (name: \"f\")\n{summary}")), "accepted\n");
 }
