@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use lowerlens_ir::dag::DagStage;
 use lowerlens_ir::preview::{NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
-use lowerlens_passes::{regbank, sroa, undef_phi, uniformity};
+use lowerlens_passes::{dag, regbank, sroa, undef_phi, uniformity};
 use lowerlens_syntax::{Diagnostic, ItemKind, TextRange};
 use salsa::Database;
 
@@ -83,6 +84,10 @@ pub(crate) fn preview(
     if let Some(error) = queries::first_error(db, item) {
         return Err(Declined::Invalid(error.clone()));
     }
+    if let Some(stage) = DagStage::of(stage) {
+        let lowering = lowering(db, item, processor.clone()).clone()?;
+        return Ok(Arc::new(lowering.preview(stage, processor.label)));
+    }
     let module = Surroundings::of(db, item);
     let preview = if item.kind(db) == ItemKind::MachineFunction {
         let name = queries::outline(db, item).entities.first().and_then(|it| it.symbol.as_ref());
@@ -94,6 +99,23 @@ pub(crate) fn preview(
         of_function(function, item.text(db), &module, stage, &processor)
     };
     Ok(Arc::new(Preview { target: processor.label, ..preview? }))
+}
+
+/// A function's SelectionDAGs, which the four DAG stages share.
+#[salsa::tracked(no_eq, lru = 4)]
+pub(crate) fn lowering(
+    db: &dyn Database,
+    item: ItemInput,
+    processor: Processor,
+) -> Result<Arc<dag::Lowering>, Declined> {
+    if let Some(error) = queries::first_error(db, item) {
+        return Err(Declined::Invalid(error.clone()));
+    }
+    processor.amd_gpu()?;
+    let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function);
+    let function = function.ok_or(Declined::Inapplicable("this is no function".into()))?;
+    let (module, target) = (Surroundings::of(db, item), (&*processor.triple, &*processor.cpu));
+    dag::lower(function, item.text(db), &module, target).map(Arc::new).map_err(Declined::Limit)
 }
 
 /// Why the instruction at `range` of a valid function is divergent. Words for every instruction

@@ -296,6 +296,15 @@ impl<'a> Item<'a> {
         passes::preview(self.db(), self.slot().input, stage, processor)
     }
 
+    /// Its SelectionDAGs as built, from which the DAG stages follow without the snapshot.
+    pub fn lowering(
+        self,
+        processor: Processor,
+    ) -> Result<Arc<lowerlens_passes::dag::Lowering>, Declined> {
+        self.module.snapshot.read_new_items();
+        passes::lowering(self.db(), self.slot().input, processor).clone()
+    }
+
     /// The reasons of the stage `uniformity` for the instruction at `range`, and no text.
     pub fn divergence(self, range: TextRange, processor: Processor) -> Option<Preview> {
         let is_valid = self.first_error().is_none();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use lowerlens_ide::stages::{Answer, Plan};
+use lowerlens_ide::stages::{Answer, Plan, explain_dag};
 use lowerlens_ide::verdicts::Question;
 use lowerlens_llvm::{Cancel, Failure, Limits, Runner, Toolchain, Verdict};
 use rustc_hash::FxHashMap;
@@ -46,7 +46,7 @@ impl Llvm {
 
     fn search(&self) -> Found {
         let runner = Toolchain::find(self.folder.as_deref()).map(|toolchain| {
-            let runner = Runner::new(toolchain, Limits::default());
+            let runner = Runner::new(toolchain, Limits::default()).explaining_dags(explain_dag);
             Arc::new(if self.starts_ahead { runner.starting_ahead() } else { runner })
         });
         let toolchain = runner.as_ref().ok().and_then(|runner| runner.toolchain().ok());

@@ -2,6 +2,7 @@
 
 mod check;
 mod dag;
+mod dag_model;
 mod driver;
 mod editing;
 mod ir;
@@ -52,6 +53,7 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("undef-phi", uniformity::undef_phi_rows),
     // The SelectionDAG.
     ("dag", dag::measure),
+    ("dag-model", dag_model::measure),
 ];
 
 pub struct Context {

@@ -10,6 +10,7 @@ mod parse;
 mod print;
 mod report;
 mod shape;
+mod step;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -20,5 +21,6 @@ pub use graph::{Dag, Detail, Node, NodeId, Value};
 pub use int::Int;
 pub use name::Name;
 pub use op::{Cond, Flags, Op};
-pub use trace::{BlockTrace, DagStage, Level, Phase, Replacement, Step, Trace};
+pub use step::{Level, Phase, Replacement, Step};
+pub use trace::{BlockTrace, DagStage, Trace};
 pub use vt::{Element, Vt};

@@ -19,7 +19,9 @@ pub enum Op {
     #[strum(serialize = "AssertSext")] AssertSext,
     #[strum(serialize = "AssertZext")] AssertZext,
     #[strum(serialize = "AssertAlign")] AssertAlign,
-    MergeValues, Freeze, Br, Brcond, BrCc,
+    MergeValues, Freeze, Br, Brcond,
+    /// What the built-in engine has no rule for. LLVM has no such node.
+    Opaque,
 
     // Leaves
     #[strum(serialize = "Constant")] Constant,

@@ -161,13 +161,9 @@ impl Definitions {
         let demand =
             demand.map(|(root, bits)| (root, Int::new(history.vt(root).lane_bits(), bits)));
         let (old, new) = values[0];
-        Some(Step {
-            phase,
-            line: history[old].line.or(history[new].line),
-            rule: None,
-            figure: history.figure(old.node, new, fresh),
-            replacement: Some(Replacement { values, demand, earlier }),
-        })
+        let mut step = Step::replacing(phase, history, old, new, fresh);
+        step.replacement = Some(Replacement { values, demand, earlier });
+        Some(step)
     }
 }
 

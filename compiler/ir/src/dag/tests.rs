@@ -89,7 +89,7 @@ fn a_preview_has_changes_and_reasons() {
         [
             Reason {
                 source: 1,
-                text: "LLVM combines `mul` into `shl`, before type legalization",
+                text: "LLVM replaces `mul` with `shl`, before type legalization",
                 figure: [
                     "- t4: i32 = mul t2, Constant:i32<8>",
                     "+ t9: i32 = shl t2, Constant:i32<3>",
@@ -99,6 +99,36 @@ fn a_preview_has_changes_and_reasons() {
         ]
     "#]]
     .assert_debug_eq(&preview.reasons);
+}
+
+#[test]
+fn an_absorbed_line_gets_a_reason_and_a_moved_chain_gets_none() {
+    let report = "\
+Initial selection DAG: %bb.0 'f:'
+  t0: ch,glue = EntryToken
+  t1: f32,ch = CopyFromReg t0, Register:f32 %0
+  t2: f32 = fmul t1, t1, f:1
+  t3: f32 = fadd t2, t1, f:2
+  t4: ch = CopyToReg t0, Register:f32 %1, t1, f:3
+  t5: ch = CopyToReg t4, Register:f32 %2, t3, f:4
+
+  t6: f32 = fma t1, t1, t1, f:2
+Combined at level 0: t3 -> t6
+Combined at level 0: t4 -> t0
+Optimized lowered selection DAG: %bb.0 'f:'
+  t0: ch,glue = EntryToken
+  t1: f32,ch = CopyFromReg t0, Register:f32 %0
+  t6: f32 = fma t1, t1, t1, f:2
+  t5: ch = CopyToReg t0, Register:f32 %2, t6, f:4
+
+";
+    let reasons = parse(report).preview(DagStage::Combined, Engine::Builtin, String::new()).reasons;
+    let told: Vec<_> = reasons.iter().map(|it| (it.source, &*it.text, it.blame)).collect();
+    let own = (2, "LLVM replaces `fadd` with `fma`, before type legalization", None);
+    assert_eq!(told, [own, (1, "`fmul` is folded into `fma`, before type legalization", Some(2))]);
+    let figure =
+        ["  t2: f32 = fmul t1, t1", "- t3: f32 = fadd t2, t1", "+ t6: f32 = fma t1, t1, t1"];
+    assert_eq!(reasons[0].figure, figure);
 }
 
 #[test]

@@ -1,13 +1,12 @@
 //! A function's way through the DAG stages, and its rendering as previews.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
-use smallvec::SmallVec;
+use rustc_hash::FxHashSet;
 use strum::{EnumIter, IntoEnumIterator};
 
-use super::{Dag, Int, Node, NodeId, Value};
+use super::{Dag, Step};
 use crate::preview::{Change, Engine, Fate, Link, Listing, NamedStage, Preview, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
@@ -47,68 +46,6 @@ impl DagStage {
     }
 }
 
-/// When the combiner runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
-pub enum Level {
-    BeforeTypes,
-    AfterTypes,
-    AfterVectors,
-    AfterOperations,
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::BeforeTypes => "before type legalization",
-            Self::AfterTypes => "after type legalization",
-            Self::AfterVectors => "after vector legalization",
-            Self::AfterOperations => "after operation legalization",
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    Combine(Level),
-    Types,
-    Operations,
-}
-
-impl Phase {
-    /// The first stage that shows what the phase did.
-    pub fn stage(self) -> DagStage {
-        match self {
-            Self::Combine(Level::BeforeTypes) => DagStage::Combined,
-            Self::Types => DagStage::Types,
-            Self::Combine(_) | Self::Operations => DagStage::Legal,
-        }
-    }
-}
-
-/// Results of one node, and what took their place.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Replacement {
-    /// Never empty.
-    pub values: SmallVec<[(Value, Value); 2]>,
-    /// If a demanded-bits search found it: the value where that began, and the bits of it in use.
-    pub demand: Option<(Value, Int)>,
-    /// The nodes that have changed since the step before, as they were then.
-    pub earlier: Vec<(NodeId, Node)>,
-}
-
-/// One thing that happened to the graph.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Step {
-    pub phase: Phase,
-    pub line: Option<u32>,
-    /// The rule in words, if it is known.
-    pub rule: Option<Cow<'static, str>>,
-    /// The old nodes, marked `-`, then the new ones, marked `+`.
-    pub figure: Vec<String>,
-    /// For a step of LLVM's: its values in the block's `history`.
-    pub replacement: Option<Replacement>,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BlockTrace {
     /// As in `%bb.0 'kernel:entry'`.
@@ -127,86 +64,9 @@ pub struct Trace {
     pub blocks: Vec<BlockTrace>,
 }
 
-/// The most nodes that a figure shows on each side.
-const FIGURE_NODES: usize = 6;
-
-impl Dag {
-    /// `top` and the nodes under it that `wanted` picks, to `depth`, each after its operands.
-    fn cone(&self, top: NodeId, depth: u32, wanted: &impl Fn(NodeId) -> bool) -> Vec<NodeId> {
-        let mut found = vec![(top, 0)];
-        let mut next = 0;
-        while let Some(&(id, level)) = found.get(next).filter(|&&(_, level)| level < depth) {
-            next += 1;
-            for &Value { node, .. } in &self[id].operands {
-                let is_new = found.iter().all(|&(seen, _)| seen != node);
-                if found.len() <= FIGURE_NODES && is_new && !self[node].is_leaf() && wanted(node) {
-                    found.push((node, level + 1));
-                }
-            }
-        }
-        found.into_iter().rev().map(|(id, _)| id).collect()
-    }
-
-    /// Draws the replacement of `old` by `new`. Nodes numbered from `fresh` up were made for it.
-    pub fn figure(&self, old: NodeId, new: Value, fresh: u32) -> Vec<String> {
-        let mut after = self.cone(new.node, u32::MAX, &|id| self[id].number >= fresh);
-        after.sort_by_key(|&id| (id == new.node, self[id].number));
-        // Of the old operands, show those that the rule looked through to reach what it kept.
-        let kept: Vec<_> = after
-            .iter()
-            .flat_map(|&id| &self[id].operands)
-            .filter(|_| self[new].number >= fresh)
-            .chain([&new])
-            .filter(|&&value| !self[value].is_leaf())
-            .map(|&value| self[value].number)
-            .take(4 * FIGURE_NODES)
-            .collect();
-        let is_kept = |id: NodeId| kept.contains(&self[id].number);
-        let feeds = |id: NodeId| self[id].operands.iter().take(64).any(|v| is_kept(v.node));
-        let leads_on = |id| feeds(id) || self[id].operands.iter().take(4).any(|v| feeds(v.node));
-        let before = self.cone(old, 2, &|id| !is_kept(id) && leads_on(id));
-
-        let mut lines = Vec::new();
-        for (mark, nodes) in [("- ", before), ("+ ", after)] {
-            let skipped = nodes.len().saturating_sub(FIGURE_NODES);
-            if skipped != 0 {
-                lines.push(format!("{mark}..."));
-            }
-            for &id in &nodes[skipped..] {
-                let mut line = String::with_capacity(64) + mark;
-                match self[id].is_leaf() {
-                    true => self.print_operand(id.into(), &mut line),
-                    false => self.print_node(id, &mut line),
-                }
-                lines.push(line);
-            }
-        }
-        lines
-    }
-}
-
 impl BlockTrace {
     pub fn at(&self, stage: DagStage) -> Option<&Dag> {
         self.stages.get(stage as usize)
-    }
-
-    fn reason(&self, step: &Step) -> Option<Reason> {
-        let ops = step.replacement.as_ref().map(|replacement| {
-            let (old, new) = replacement.values[0];
-            (self.history[old].op, self.history[new].op)
-        });
-        let text = match (&step.rule, step.phase, ops) {
-            (Some(rule), Phase::Combine(level), _) => format!("{rule}, {level}"),
-            (Some(rule), ..) => rule.to_string(),
-            (None, Phase::Combine(level), Some((old, new))) => {
-                format!("LLVM combines `{old}` into `{new}`, {level}")
-            }
-            (None, _, Some((old, new))) => {
-                format!("operation legalization turns `{old}` into `{new}`")
-            }
-            (None, _, None) => return None,
-        };
-        Some(Reason { source: step.line?, text, figure: step.figure.clone(), blame: None })
     }
 }
 
@@ -264,11 +124,14 @@ impl Trace {
     }
 
     /// The reasons for what `stage` did, in the order in which it did it.
-    pub fn reasons(&self, stage: DagStage) -> Vec<Reason> {
+    fn reasons(&self, stage: DagStage) -> Vec<Reason> {
         let mut reasons = Vec::new();
-        for (block, _) in self.graphs(stage) {
-            let steps = block.steps.iter().filter(|step| step.phase.stage() == stage);
-            reasons.extend(steps.filter_map(|step| block.reason(step)));
+        for (block, dag) in self.graphs(stage) {
+            let remaining: FxHashSet<_> = dag.nodes().filter_map(|(_, node)| node.line).collect();
+            for step in block.steps.iter().filter(|step| step.phase.stage() == stage) {
+                reasons.extend(step.reason());
+                reasons.extend(step.absorptions().filter(|it| !remaining.contains(&it.source)));
+            }
         }
         reasons
     }

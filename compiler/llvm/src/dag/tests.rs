@@ -160,7 +160,7 @@ fn the_tap_shows_the_halves_of_a_wide_sum_and_each_combine() {
         [
             Reason {
                 source: 2,
-                text: "LLVM combines `mul` into `shl`, before type legalization",
+                text: "LLVM replaces `mul` with `shl`, before type legalization",
                 figure: [
                     "- t32: i32 = mul t22, Constant:i32<8>",
                     "+ t97: i32 = shl t22, Constant:i32<3>",

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lowerlens_db::{Declined, Document, Item, Processor, Text};
+use lowerlens_ir::dag::DagStage;
 use lowerlens_ir::ll;
 use lowerlens_ir::preview::{Engine, Listing, NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Options, Target};
@@ -27,6 +28,7 @@ impl Builtin {
         let language = subject.module.language();
         match (language, stage) {
             (Language::Ir, Sroa | Uniformity | UndefPhi | RegbankRules | Regbank)
+            | (Language::Ir, DagBuilt | DagCombined | DagTypes | DagLegal)
             | (Language::Mir, Uniformity | RegbankRules | Regbank) => {}
             _ => return None,
         }
@@ -39,7 +41,14 @@ impl Builtin {
             return Some(planned.unwrap_or_else(|failure| Self::Ready(Err(failure))));
         }
         if let Some((item, _)) = subject.function {
-            return Some(Self::Ready(of_function(item, stage, processor)));
+            let Some(stage) = DagStage::of(stage) else {
+                return Some(Self::Ready(of_function(item, stage, processor)));
+            };
+            // The DAG passes run only if LLVM has no answer.
+            let label = processor.label.clone();
+            let lowering = item.lowering(processor).map_err(|it| failure(it, item.text()));
+            let preview = move || Ok(Arc::new(lowering.clone()?.preview(stage, label.clone())));
+            return Some(Self::Later(Box::new(move |_| preview())));
         }
         let text = subject.module.snapshot().text().clone();
         let module = WholeModule {

@@ -15,6 +15,8 @@ use lowerlens_syntax::{Language, PlainSource};
 
 use self::builtin::Builtin;
 pub use self::builtin::processor;
+pub use lowerlens_passes::dag::explain as explain_dag;
+
 use crate::Subject;
 use crate::markup::{Syntax, sentence};
 
@@ -89,7 +91,10 @@ impl Plan {
         let first_error = subject.function.and_then(|(item, _)| {
             Some(builtin::failure(Declined::Invalid(item.first_error()?.clone()), item.text()))
         });
-        Self { stage, job, builtin, first_error, wants_reasons: !config.options.text_only }
+        // LLVM's DAG comes with our reasons already, from `explain_dag`.
+        let is_explained = matches!(stage, Stage::Named(stage) if is_dag(stage));
+        let wants_reasons = !config.options.text_only && !is_explained;
+        Self { stage, job, builtin, first_error, wants_reasons }
     }
 
     /// Our own answer, if it is there before LLVM has run.

@@ -1,0 +1,216 @@
+mod evaluator;
+mod example;
+mod rules;
+
+use expect_test::{Expect, expect};
+use lowerlens_ir::dag::{DagStage, Trace};
+use lowerlens_ir::preview::Engine;
+
+use super::{Lowering, explain, lower};
+use crate::testing::{read, reasons};
+
+fn lowered_for(text: &str, target: (&str, &str)) -> Result<Lowering, String> {
+    let module = read(text);
+    let function = module.functions().next().unwrap();
+    lower(function, text, &module, target)
+}
+
+fn lowered(text: &str) -> Result<Lowering, String> {
+    lowered_for(text, ("amdgcn-amd-amdhsa", "gfx942"))
+}
+
+/// The nodes and reasons of line 1 in each stage that changes it.
+fn story(text: &str, expect: Expect) {
+    let (lowering, mut story) = (lowered(text).unwrap(), String::new());
+    for stage in [DagStage::Built, DagStage::Combined, DagStage::Types, DagStage::Legal] {
+        let preview = lowering.preview(stage, String::new());
+        if preview.fate(1).is_some() {
+            story += &format!("{}\n", preview.stage);
+            story.extend(preview.reasons_in(1..2).map(|reason| format!("  ; {}\n", reason.text)));
+            story.extend(preview.output.lines_from(1).iter().map(|(line, _)| format!("{line}\n")));
+        }
+    }
+    expect.assert_eq(&story);
+}
+
+#[test]
+fn an_odd_width_is_combined_and_promoted() {
+    story(
+        "define i48 @f(i48 %a) {\n  %r = mul i48 %a, 8\n  ret i48 %r\n}\n",
+        expect![[r#"
+        dag-built
+          t8: i48 = mul t6, Constant:i48<8>
+        dag-combined
+          ; `mul` by a power of two becomes `shl`, before type legalization
+          t20: i48 = shl t6, Constant:i32<3>
+        dag-types
+          ; `i48` is promoted to `i64`: `shl` ignores the new high bits
+          t21: i64 = shl t5, Constant:i32<3>
+        dag-legal
+    "#]],
+    );
+}
+
+#[test]
+fn a_wide_minimum_expands() {
+    let text = "define i128 @f(i128 %a, i128 %b) {\n  \
+                %r = call i128 @llvm.umin.i128(i128 %a, i128 %b)\n  ret i128 %r\n}\n";
+    story(
+        text,
+        expect![[r#"
+        dag-built
+          t25: i64,i64,ch = opaque<call @llvm.umin.i128> t0, t9, t10, t20, t21
+          t26: i128 = build_pair t25, t25:1
+        dag-combined
+          t25: i64,i64,ch = opaque<call @llvm.umin.i128> t0, t9, t10, t20, t21
+    "#]],
+    );
+}
+
+#[test]
+fn only_a_divergent_product_of_small_values_uses_the_24_bit_multiply() {
+    let product = |convention: &str| {
+        let text = format!(
+            "define {convention} void @f(i16 %a, i16 %b) {{\n  %x = zext i16 %a to i32\n  \
+             %y = zext i16 %b to i32\n  %r = mul i32 %x, %y\n  store i32 %r, ptr null\n  ret void\n}}\n"
+        );
+        lowered(&text).unwrap().preview(DagStage::Legal, String::new()).output.text
+    };
+    assert!(product("").contains("MUL_U24"));
+    assert!(product("amdgpu_kernel").contains("i32 = mul "));
+}
+
+#[test]
+fn builds_blocks_memory_and_opaque_nodes() {
+    let text = "\
+define amdgpu_kernel void @k(ptr addrspace(1) %p, i8 %n) {
+entry:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %at = getelementptr inbounds {i32, i48}, ptr addrspace(1) %p, i32 %id, i32 1
+  %old = load i48, ptr addrspace(1) %at
+  %none = icmp eq i8 %n, 0
+  br i1 %none, label %call, label %end
+call:
+  %pair = call {i48, float} @other(i48 %old)
+  %new = extractvalue {i48, float} %pair, 0
+  br label %end
+end:
+  %value = phi i48 [%new, %call], [7, %entry]
+  store volatile i48 %value, ptr addrspace(1) %at
+  ret void
+}
+declare {i48, float} @other(i48)
+";
+    let preview = lowered(text).unwrap().preview(DagStage::Built, String::new());
+    expect![[r#"
+        Initial selection DAG: %bb.0 'k:entry'
+          t0: ch,glue = EntryToken
+          t2: i64,ch = CopyFromReg t0, Register:i64 %3
+          t5: i64,ch = load<(dereferenceable invariant load (s64) from constant-pool, align 16, addrspace 4)> t0, t2, undef:i64
+          t7: i64 = ptradd nuw inbounds t2, Constant:i64<8>
+          t8: i32,ch = load<(dereferenceable invariant load (s32) from constant-pool + 8, align 8, basealign 16, addrspace 4)> t0, t7, undef:i64
+          t10: i8 = truncate t8
+          t11: i32,ch = opaque<call @llvm.amdgcn.workitem.id.x> t0
+          t12: i64 = sign_extend t11
+          t14: i64 = shl t12, Constant:i32<4>
+          t15: i64 = ptradd inbounds t5, t14
+          t17: i64 = ptradd nuw inbounds t15, Constant:i64<8>
+          t19: ch = CopyToReg t0, Register:i64 %2, t17
+          t20: i48,ch = load<(load (s48) from %ir.at, align 4, addrspace 1)> t0, t17, undef:i64
+          t21: i64 = any_extend t20
+          t23: ch = CopyToReg t0, Register:i64 %0, t21
+          t26: i1 = setcc t10, Constant:i8<0>, seteq:ch
+          t30: ch = CopyToReg t0, Register:i64 %1, Constant:i64<7>
+          t31: ch = TokenFactor t19, t23, t30
+          t33: i1 = xor t26, Constant:i1<-1>
+          t35: ch = brcond t31, t33, BasicBlock:ch<%bb.2>
+          t37: ch = br t35, BasicBlock:ch<%bb.1>
+
+        Initial selection DAG: %bb.1 'k:call'
+          t0: ch,glue = EntryToken
+          t2: i64,ch = CopyFromReg t0, Register:i64 %0
+          t3: i48 = truncate t2
+          t4: i64,f32,ch = opaque<call @other> t0, t2
+          t5: i48 = truncate t4
+          t7: ch = CopyToReg t0, Register:i64 %1, t4
+          t8: ch = TokenFactor t7, t4:2
+
+        Initial selection DAG: %bb.2 'k:end'
+          t0: ch,glue = EntryToken
+          t2: i64,ch = CopyFromReg t0, Register:i64 %2
+          t4: i64,ch = CopyFromReg t0, Register:i64 %1
+          t5: i48 = truncate t4
+          t8: ch = store<(volatile store (s48) into %ir.at, align 4, addrspace 1)> t0, t5, t2, undef:i64
+          t9: ch = AMDGPUISD::ENDPGM t8
+    "#]].assert_eq(&preview.output.text);
+    assert_eq!(preview.engine, Engine::Builtin);
+    assert!(preview.output.lines_from(4)[0].0.contains("i48,ch = load"));
+}
+
+#[test]
+fn declines_with_the_reason() {
+    let wide = "define i4096 @f(i4096 %a) {\n  ret i4096 %a\n}\n";
+    let long =
+        format!("define void @f() {{\n{}  ret void\n}}\n", "  fence seq_cst\n".repeat(20_000));
+    let host = lowered_for("define void @f() {\n  ret void\n}\n", ("x86_64", ""));
+    let messages = [lowered(wide), lowered(&long), host].map(|result| result.unwrap_err() + "\n");
+    expect![[r#"
+        `i4096` is past the built-in DAG's limit of 2048 bits; use LLVM's engine
+        a block is past the built-in DAG's limit of 20000 instructions; use LLVM's engine
+        the built-in DAG is for AMD GPUs, and the target is `x86_64`; choose a GPU such as `gfx942`, or use LLVM's engine
+    "#]].assert_eq(&messages.concat());
+}
+
+/// As the tap reports `mul i48 x, 8` beside a sum, with `NEW` as what LLVM made of the product.
+const REPORT: &str = "\
+Initial selection DAG: %bb.0 'f:'
+  t0: ch,glue = EntryToken
+  t1: i64,ch = CopyFromReg t0, Register:i64 %0
+  t2: i48 = truncate t1
+  t3: i48 = mul t2, Constant:i48<8>, f:1
+  t4: i48 = add t3, t2, f:2
+  t5: i64 = any_extend t4
+  t6: ch = AMDGPUISD::RET_GLUE t0, t5
+
+  t7: i48 = NEW t2, Constant:i32<3>, f:1
+Combined at level 0: t3 -> t7
+Optimized lowered selection DAG: %bb.0 'f:'
+  t0: ch,glue = EntryToken
+  t1: i64,ch = CopyFromReg t0, Register:i64 %0
+  t2: i48 = truncate t1
+  t7: i48 = NEW t2, Constant:i32<3>, f:1
+  t4: i48 = add t7, t2, f:2
+  t5: i64 = any_extend t4
+  t6: ch = AMDGPUISD::RET_GLUE t0, t5
+
+Type-legalized selection DAG: %bb.0 'f:'
+  t0: ch,glue = EntryToken
+  t1: i64,ch = CopyFromReg t0, Register:i64 %0
+  t8: i64 = NEW t1, Constant:i32<3>, f:1
+  t9: i64 = add t8, t1, f:2
+  t6: ch = AMDGPUISD::RET_GLUE t0, t9
+
+";
+
+fn explained(new: &str) -> String {
+    let mut trace = Trace::parse(&REPORT.replace("NEW", new), Some);
+    explain(&mut trace, "gfx942");
+    let stage = |stage| reasons(&trace.preview(stage, Engine::Builtin, String::new()));
+    stage(DagStage::Combined) + &stage(DagStage::Types)
+}
+
+#[test]
+fn llvms_steps_are_named_where_ours_give_the_same_nodes() {
+    expect![[r#""#]].assert_eq(&explained("shl"));
+}
+
+#[test]
+fn a_step_that_we_would_not_take_gets_no_name() {
+    expect![[r#"
+        1: LLVM replaces `mul` with `srl`, before type legalization
+            - t3: i48 = mul t2, Constant:i48<8>
+            + t7: i48 = srl t2, Constant:i32<3>
+        2: `i48` is promoted to `i64`: `add` ignores the new high bits
+    "#]]
+    .assert_eq(&explained("srl"));
+}
