@@ -1,7 +1,6 @@
 // OpenCL kernels with every address space, vectors, images and atomics.
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-typedef struct { float4 position; half2 charge; uchar flags[3]; } Particle;
+typedef struct { float4 position; short2 charge; uchar flags[3]; } Particle;
 constant float weights[5] = {0.0625f, 0.25f, 0.375f, 0.25f, 0.0625f};
 
 kernel __attribute__((reqd_work_group_size(64, 1, 1))) void reduce(global const int *in, global int *total) {
