@@ -90,10 +90,9 @@ pub fn sections(
     passes: Option<&Passes>,
 ) -> Vec<Block> {
     use NamedStage::*;
-    let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new() };
-    // The assembly's notes hold for every line and most stages, so they come once, and last.
-    let general = hover.answer(Asm).map_or(&[][..], |answer| &answer.preview.notes);
-    hover.notes.extend(general.iter().map(String::as_str));
+    let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new(), last: Vec::new() };
+    // The assembly's notes hold for most stages too.
+    hover.last.extend(hover.answer(Asm).into_iter().flat_map(|answer| &answer.preview.notes));
     hover.assembly();
     hover.pass(Sroa);
     hover.pass(UndefPhi);
@@ -104,24 +103,10 @@ pub fn sections(
     }
     passes.into_iter().for_each(|passes| hover.history(passes));
     hover.missing();
-    hover.notes.drain(..general.len());
-    let shown = |stage| {
-        hover
-            .answer(stage)
-            .map(|it| it.stand_in.as_ref().unwrap_or(&it.preview))
-            .filter(|it| it.stage != stage.into())
-    };
-    let aborts = [Regbank, RegbankCombiner]
-        .map(|stage| shown(stage).and_then(|it| it.notes.iter().nth_back(1)));
-    let last: Vec<_> = aborts
-        .into_iter()
-        .flatten()
-        .chain(general)
-        .filter(|it| !hover.notes.contains(&it.as_str()))
-        .collect();
-    if !last.is_empty() {
+    let last = std::mem::take(&mut hover.last);
+    if last.iter().any(|note| !hover.notes.contains(&note.as_str())) {
         hover.rule();
-        last.into_iter().for_each(|note| hover.notes(std::slice::from_ref(note)));
+        hover.notes(last);
     }
     hover.blocks
 }
@@ -132,6 +117,8 @@ struct Hover<'a> {
     blocks: Vec<Block>,
     /// Those shown already.
     notes: Vec<&'a str>,
+    /// Notes that are the same on every line, and so come after all else.
+    last: Vec<&'a String>,
 }
 
 impl<'a> Hover<'a> {
@@ -191,12 +178,13 @@ impl<'a> Hover<'a> {
             reasons.dedup_by_key(|reason| &reason.text);
             self.explain(stages::syntax(preview), &reasons);
             self.notes.extend(reasons.iter().map(|reason| reason.text.as_str()));
-            // What stopped LLVM on another line is said last; here is only what this code is.
-            self.notes(if is_stand_in {
-                preview.notes.last().map(std::slice::from_ref).unwrap_or_default()
-            } else {
-                &preview.notes
-            });
+            match preview.notes.split_last().filter(|_| is_stand_in) {
+                Some((about_its_text, others)) => {
+                    self.last.extend(others);
+                    self.notes([about_its_text]);
+                }
+                None => self.notes(&preview.notes),
+            }
         }
     }
 
@@ -319,9 +307,9 @@ impl<'a> Hover<'a> {
         }
     }
 
-    fn notes(&mut self, notes: &'a [String]) {
+    fn notes(&mut self, notes: impl IntoIterator<Item = &'a String>) {
         for note in notes {
-            if !self.notes.contains(&note.as_str()) {
+            if !self.notes.contains(&note.as_str()) && !self.last.contains(&note) {
                 self.notes.push(note);
                 self.blocks.push(Block::Prose(sentence(note)));
             }

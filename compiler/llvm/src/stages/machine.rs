@@ -172,9 +172,10 @@ fn stand_in(
     };
     let working = earlier.iter().find_map(|&pass| Some((pass, through(pass, stage(pass)).ok()?)));
     let Some((pass, mut preview)) = working.or_else(translated) else { return Err(failure) };
-    preview
-        .notes
-        .extend([failure.message.clone(), format!("This is the code after `{pass}` instead.")]);
+    preview.notes.extend([
+        failure.message.clone(),
+        format!("LLVM aborts in this stage, so this is the code after `{pass}` instead."),
+    ]);
     let reason =
         |source| Reason { source, text: failure.message.clone(), figure: Vec::new(), blame: None };
     preview.reasons.extend(failure.line.map(reason));
