@@ -51,6 +51,28 @@ fn each_part_and_each_dump_is_its_own_scope() {
 }
 
 #[test]
+fn logs_and_parts_as_they_come_get_no_false_errors() {
+    let dump = "; *** IR Dump After DCEPass on f ***\n; Function Attrs: x\ndefine void @f() #0 {\n  call void @g()\n  ret void\n}\n";
+    let machine = "# *** IR Dump After Greedy (greedy) ***:\n# Machine code for function f: NoPHIs\n\nbb.0 (%ir-block.0):\n  RET 0\n";
+    let parts = "; RUN: split-file %s %t\n;--- expected\n# comment\nhello world\n;--- ir\ndeclare void @f()\n";
+    let mut client = builtin();
+    for (uri, text) in [(LL, dump), (MIR, machine), (MIR, &format!("{dump}{machine}")), (LL, parts)]
+    {
+        client.open(uri, text);
+        assert_eq!(summary(&client.diagnostics()), [], "{text}");
+    }
+    let hover = File::open(&mut client, LL, dump).hover(&mut client, "ret void");
+    assert_has(&hover, &["-print-module-scope"]);
+    client.open(
+        MIR,
+        &format!("# *** IR Dump After x ***:\n{}", SELECT_MIR.replace("%1, %2", "%1, %9")),
+    );
+    assert!(!client.diagnostics().is_empty());
+    client.open(LL, &format!("{parts}declare void @f()\n"));
+    assert_eq!(summary(&client.diagnostics()), [(6, "duplicate-definition")]);
+}
+
+#[test]
 fn another_language_gets_one_note() {
     let mut client = builtin();
     client.open(LL, "%{\n#include <stdio.h>\n%}\n%%\n[a-z]+ { return 1; }\n");

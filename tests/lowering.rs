@@ -87,7 +87,10 @@ fn an_abort_says_what_stopped_llvm_and_shows_what_works() {
         %r = call float @llvm.amdgcn.rcp.f32(float %x)\n  store float %r, ptr addrspace(1) %p\n  ret void\n}\n";
     let mut client = start(lowerlens(), json!({ "llvm": llvm_folder(22), "engine": "llvm" }));
     let hover = File::open(&mut client, LL, text).hover(&mut client, "call");
-    assert_has(section(&hover, "Register banks"), &["sgpr(s32) = G_INTRINSIC", "rcp", "LLVM aborts in this stage"]);
+    assert_has(
+        section(&hover, "Register banks"),
+        &["sgpr(s32) = G_INTRINSIC", "rcp", "LLVM aborts in this stage"],
+    );
 }
 
 #[test]

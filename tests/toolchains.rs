@@ -166,7 +166,10 @@ fn editing_one_function_starts_no_process_for_another() {
             let input =
                 fs::read_to_string(llvm.path().join("input").with_extension(path.extension()?))
                     .ok()?;
-            Some(arguments.trim() != "-disable-output" && input.contains(&format!("@{function}(")))
+            Some(
+                !arguments.starts_with("-disable-output")
+                    && input.contains(&format!("@{function}(")),
+            )
         });
         runs.filter(|compiles| *compiles).count()
     };

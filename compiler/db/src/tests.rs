@@ -133,7 +133,9 @@ fn contents(snapshot: &Snapshot) -> Vec<String> {
 
 #[test]
 fn any_edits_leave_what_a_fresh_document_has() {
-    const PIECES: [&str; 22] = [
+    const PIECES: [&str; 24] = [
+        ";--- b\n",
+        "# *** IR Dump After y ***:\n",
         "\n",
         "\r",
         "\r\n",

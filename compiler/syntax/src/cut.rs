@@ -103,6 +103,8 @@ pub struct Cutter {
     in_block_comment: bool,
     has_content: bool,
     uses_split_file: bool,
+    /// In a part whose name has no extension, before the line that tells its language.
+    is_doubtful: bool,
 }
 
 impl Cutter {
@@ -114,6 +116,7 @@ impl Cutter {
             in_block_comment: false,
             has_content: false,
             uses_split_file: false,
+            is_doubtful: false,
         }
     }
 
@@ -132,6 +135,19 @@ impl Cutter {
         }
         if !self.has_content && line.contains("split-file") && line.contains("RUN:") {
             self.uses_split_file = true;
+        }
+        let content = line.trim_ascii();
+        if self.is_doubtful && !content.is_empty() && !content.starts_with([';', '#']) {
+            self.is_doubtful = false;
+            if entity_start(content).is_none() && Language::of_text(content) != Language::Mir {
+                (self.mode, self.current) = (Mode::Foreign(Foreign::Part), None);
+            }
+        }
+        // What looked like a log's header was a comment above an ordinary `.mir` file.
+        if (self.language, self.mode) == (Language::Mir, Mode::Foreign(Foreign::MachineDump))
+            && is_marker(line, "---")
+        {
+            self.mode = Mode::Yaml;
         }
         let (started, otherwise) = match self.mode {
             Mode::Ir | Mode::EmbeddedIr => (self.ir_line(line), ItemKind::Globals),
@@ -154,10 +170,12 @@ impl Cutter {
             let path = Path::new(name);
             let language =
                 Language::of_path(path).or(path.extension().is_none().then_some(self.language));
+            self.is_doubtful = path.extension().is_none();
             self.mode = language.map_or(Mode::Foreign(Foreign::Part), Mode::of);
             return Some(ItemKind::PartHeader(language));
         }
-        let may_be_log = matches!(self.mode, Mode::Ir | Mode::Foreign(Foreign::MachineDump));
+        let may_be_log = matches!(self.mode, Mode::Ir | Mode::Foreign(Foreign::MachineDump))
+            || self.mode == Mode::Yaml && !self.has_content;
         if may_be_log && !self.in_block_comment && dump_title(line).is_some() {
             let is_machine = line.starts_with('#');
             self.mode = if is_machine { Mode::Foreign(Foreign::MachineDump) } else { Mode::Ir };

@@ -56,8 +56,24 @@ pub fn modules<'a>(
             _ => {}
         }
     }
-    // One dump whose header is a comment is an ordinary file to LLVM.
-    if matches!(headers[..], [] | [(_, ModuleKind::Dump(_), _)]) && !is_log {
+    let has_parts = headers.iter().any(|(_, kind, _)| matches!(kind, ModuleKind::Part(_)));
+    let is_ordinary = match headers[..] {
+        [] => true,
+        _ if has_parts => false,
+        _ if kinds.contains(&ItemKind::MachineFunction) => true,
+        // One header that is a comment heads a file that LLVM reads, unless only a function follows.
+        [(header, ..)] => {
+            let dump = &kinds[header + 1..];
+            !is_log
+                && (header > 1
+                    || !matches!(
+                        dump,
+                        [ItemKind::Function] | [ItemKind::Globals, ItemKind::Function]
+                    ))
+        }
+        _ => false,
+    };
+    if is_ordinary {
         return whole(ModuleKind::File);
     }
     if headers[0].0 > 0 {

@@ -135,12 +135,13 @@ fn each_dump_of_a_log_is_a_module() {
     );
     check_items(
         Language::Ir,
-        first,
+        &format!("{first}declare void @g()\n"),
         expect![[r#"
-        File Ir
-          DumpHeader "; *** IR Dump After SROAPass on f ***\n"
-          Function "define void @f() {}\n"
-    "#]],
+            File Ir
+              DumpHeader "; *** IR Dump After SROAPass on f ***\n"
+              Function "define void @f() {}\n"
+              Globals "declare void @g()\n"
+        "#]],
     );
 }
 

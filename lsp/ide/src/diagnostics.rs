@@ -69,6 +69,11 @@ pub fn problems(snapshot: &Snapshot, verdicts: &Verdicts) -> Vec<Problem> {
 
 pub(crate) fn builtin(module: Module<'_>) -> Vec<Problem> {
     match module.role() {
+        ModuleKind::Part(_)
+            if module.items().any(|it| it.kind() == ItemKind::Foreign(Foreign::Part)) =>
+        {
+            Vec::new()
+        }
         ModuleKind::File | ModuleKind::Part(_) => {
             let mut problems = module.flat_map_items(of_item);
             problems.extend(duplicates(module));

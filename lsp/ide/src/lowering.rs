@@ -37,6 +37,10 @@ pub fn plans(function: Subject<'_>, config: &Config) -> Vec<Vec<Plan>> {
     let may_act = |stage: &&NamedStage| match stage {
         Sroa => text.contains("alloca"),
         UndefPhi => text.contains("phi") && (text.contains("undef") || text.contains("poison")),
+        // On IR, even ours starts from what `llc` prints.
+        Regbank => {
+            config.engine != EngineChoice::Builtin || function.extent().language == Language::Mir
+        }
         _ => true,
     };
     let plan = |&stage: &NamedStage| Plan::new(function, stage.into(), config);

@@ -7,7 +7,7 @@ use lowerlens_llvm::{
     Age, Check, Failure, FailureKind, Finding, Options, Target, Verdict, verdict,
 };
 use lowerlens_syntax::{
-    Code, Diagnostic, ItemKind, LineIndex, ModuleKind, TextRange, TextSize, offset,
+    Code, Diagnostic, Foreign, ItemKind, LineIndex, ModuleKind, TextRange, TextSize, offset,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -85,7 +85,7 @@ impl Question {
 }
 
 fn is_input(module: &Module<'_>) -> bool {
-    let is_foreign = || module.items().any(|item| matches!(item.kind(), ItemKind::Foreign(_)));
+    let is_foreign = || module.items().any(|item| item.kind() == ItemKind::Foreign(Foreign::Part));
     matches!(module.role(), ModuleKind::File | ModuleKind::Part(_)) && !is_foreign()
 }
 

@@ -77,6 +77,9 @@ impl Explainer<'_> {
         let source = self.steps[&subject].source;
         let mut text = format!("{} is divergent: {}.", self.quoted(subject), self.clause(subject));
         text[..1].make_ascii_uppercase();
+        if matches!(cause, Cause::Operand(_)) && cause.origin() != Some(source) {
+            text += &format!(" That starts at {}.", self.quoted(source));
+        }
         let blamed = if let Cause::Operand(_) = cause { Some(source) } else { cause.origin() };
         Some(Remark {
             at: self.anchor(subject)?,

@@ -87,16 +87,16 @@ fn a_value_read_after_a_divergent_loop_blames_its_exit() {
     check_reasons(
         LOOP,
         expect![[r#"
-        0: `%n` is divergent: outside a kernel, an argument without `inreg` arrives in a VGPR.
-        6 -> 0: `%more` is divergent: it uses `%n`.
-            %more ← %n: outside a kernel, an argument without inreg arrives in a VGPR
-        7 -> 0: The `br` in `%loop` is divergent: it uses `%more`.
-            the br in %loop ← %more ← %n: outside a kernel, an argument without inreg arrives in a VGPR
-        9 -> 7: `%r` is divergent: it reads `%i` after the loop at `%loop`, which the `br` in `%loop` lets threads leave in different iterations.
-            %r: it reads %i after the loop at %loop, which the br in %loop lets threads leave in different iterations
-            the br in %loop ← %more ← %n: outside a kernel, an argument without inreg arrives in a VGPR
-        10: `%first` is always uniform: the intrinsic has one result for the whole wave.
-    "#]],
+            0: `%n` is divergent: outside a kernel, an argument without `inreg` arrives in a VGPR.
+            6 -> 0: `%more` is divergent: it uses `%n`.
+                %more ← %n: outside a kernel, an argument without inreg arrives in a VGPR
+            7 -> 0: The `br` in `%loop` is divergent: it uses `%more`. That starts at `%n`.
+                the br in %loop ← %more ← %n: outside a kernel, an argument without inreg arrives in a VGPR
+            9 -> 7: `%r` is divergent: it reads `%i` after the loop at `%loop`, which the `br` in `%loop` lets threads leave in different iterations.
+                %r: it reads %i after the loop at %loop, which the br in %loop lets threads leave in different iterations
+                the br in %loop ← %more ← %n: outside a kernel, an argument without inreg arrives in a VGPR
+            10: `%first` is always uniform: the intrinsic has one result for the whole wave.
+        "#]],
     );
 }
 
@@ -118,18 +118,18 @@ join:
     check_reasons(
         text,
         expect![[r#"
-        2: `%id` is divergent: each thread has its own index.
-        3 -> 2: `%c` is divergent: it uses `%id`.
-            %c ← %id: each thread has its own index
-        4 -> 2: The `br` in `%entry` is divergent: it uses `%c`.
-            the br in %entry ← %c ← %id: each thread has its own index
-        8 -> 4: `%p` is divergent: threads that part at the `br` in `%entry` reach this phi by different paths.
-            %p: threads that part at the br in %entry reach this phi by different paths
-            the br in %entry ← %c ← %id: each thread has its own index
-        10 -> 2: This `store` is divergent: it uses `%p`.
-            this store ← %p: threads that part at the br in %entry reach this phi by different paths
-            the br in %entry ← %c ← %id: each thread has its own index
-    "#]],
+            2: `%id` is divergent: each thread has its own index.
+            3 -> 2: `%c` is divergent: it uses `%id`.
+                %c ← %id: each thread has its own index
+            4 -> 2: The `br` in `%entry` is divergent: it uses `%c`. That starts at `%id`.
+                the br in %entry ← %c ← %id: each thread has its own index
+            8 -> 4: `%p` is divergent: threads that part at the `br` in `%entry` reach this phi by different paths.
+                %p: threads that part at the br in %entry reach this phi by different paths
+                the br in %entry ← %c ← %id: each thread has its own index
+            10 -> 2: This `store` is divergent: it uses `%p`. That starts at `%id`.
+                this store ← %p: threads that part at the br in %entry reach this phi by different paths
+                the br in %entry ← %c ← %id: each thread has its own index
+        "#]],
     );
 }
 

@@ -8,10 +8,10 @@ mod regbank;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use lowerlens_db::Declined;
+use lowerlens_db::{Declined, Item};
 use lowerlens_ir::preview::{NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Job, Options, Target};
-use lowerlens_syntax::{Language, PlainSource};
+use lowerlens_syntax::{Code, Language, ModuleKind, PlainSource};
 
 use self::builtin::Builtin;
 pub use self::builtin::processor;
@@ -80,6 +80,15 @@ pub struct Answer {
 
 impl Plan {
     pub fn new(subject: Subject<'_>, stage: Stage, config: &Config) -> Self {
+        if let Some(failure) = partial_dump(subject) {
+            return Self {
+                stage,
+                job: Some(Err(failure)),
+                builtin: None,
+                first_error: None,
+                wants_reasons: false,
+            };
+        }
         let builtin = match config.engine {
             EngineChoice::Llvm => None,
             _ => Builtin::plan(subject, &stage, &config.options),
@@ -166,6 +175,15 @@ pub fn trial(target: &Target) -> Result<Job, Failure> {
     let options = Options { triple, cpu, text_only: true, ..Options::default() };
     let source = PlainSource::new(SAMPLE, Language::Ir);
     Job::plan(&source, NamedStage::Asm.into(), lowerlens_llvm::Subject::Module, &options)
+}
+
+/// A pass's dump of one function mentions types and globals that it does not show.
+fn partial_dump(Subject { module, .. }: Subject<'_>) -> Option<Failure> {
+    let lacks_names =
+        |item: Item<'_>| item.diagnostics().iter().any(|it| it.code == Code::UNDEFINED_SYMBOL);
+    let message = "this dump lacks the rest of its module; add `-print-module-scope` to the command that wrote it";
+    (matches!(module.role(), ModuleKind::Dump(_)) && module.items().any(lacks_names))
+        .then(|| Failure::new(FailureKind::Unsupported, message))
 }
 
 fn no_builtin(stage: impl Display) -> Failure {
