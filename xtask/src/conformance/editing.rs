@@ -1,5 +1,6 @@
 //! The editor features: that no request panics, and that LLVM reads what their edits leave.
 
+use std::collections::HashMap;
 use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
@@ -12,7 +13,7 @@ use lowerlens_ide::language::edit::{Edit, apply};
 use lowerlens_ide::language::*;
 use lowerlens_llvm::Options;
 use lowerlens_syntax::{Language, TextRange, TextSize, offset};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Context, Row, rows_over};
 use crate::corpus::{File, seeded_sample};
@@ -153,13 +154,16 @@ pub fn edits(context: &Context) -> Result<Vec<Row>> {
             if let Ok((_, text)) = actions::reproducer(snapshot, at) {
                 judge(extracted, &text, &|_| None)?;
             }
-            for (row, refactoring) in
-                [(renumbered, Refactoring::Renumber), (named, Refactoring::NameAll)]
-            {
-                if let Ok(edits @ [_, ..]) =
-                    actions::refactor(snapshot, at, refactoring, options).as_deref()
-                {
-                    judge(row, &apply(&file.text, edits), &same)?;
+            if let Ok(edits @ [_, ..]) = actions::refactor(snapshot, at, Refactoring::NameAll, options).as_deref() {
+                judge(named, &apply(&file.text, edits), &same)?;
+            }
+            // Naming a numbered value leaves a gap to close.
+            let numbered = file.text[function].match_indices("  %").map(|(blanks, _)| at + offset(blanks + 3));
+            let mut gaps = numbered.filter(|&it| file.text[usize::from(it)..].starts_with(|c: char| c.is_ascii_digit()));
+            if let Some(edits) = gaps.find_map(|it| rename::rename(snapshot, it, FRESH).ok()) {
+                let text = apply(&file.text, &edits);
+                if let Ok(edits @ [_, ..]) = actions::refactor(&open(&text, file.language)?, at, Refactoring::Renumber, options).as_deref() {
+                    judge(renumbered, &apply(&text, edits), &same)?;
                 }
             }
             let mut rewrites = functions
@@ -175,13 +179,7 @@ pub fn edits(context: &Context) -> Result<Vec<Row>> {
             for &name in (0..2).filter_map(|_| random.choice(&names)) {
                 let Ok(edits) = rename::rename(snapshot, name.start(), FRESH) else { continue };
                 let old = lowerlens_syntax::Name::parse(&file.text[name]).to_string();
-                // `llc` prints the names of IR values, and unnamed ones by position.
-                let is_comparable = file.language == Language::Ir
-                    || old.parse::<u32>().is_err()
-                    || !file.text.contains("%ir");
-                judge(renamed, &apply(&file.text, &edits), &|module| {
-                    same(&module.replace(FRESH, &old)).filter(|_| is_comparable)
-                })?;
+                judge(renamed, &apply(&file.text, &edits), &|module| same(&module.replace(FRESH, &old)))?;
             }
             Ok(())
         },
@@ -197,7 +195,24 @@ fn module(context: &Context, file: &File, text: &str) -> Result<Result<String, S
         Language::Mir => super::mir::llc(context, file, text)?,
     };
     Ok(match output.succeeded() {
+        true if file.language == Language::Mir => Ok(in_order(&NOISE.replace_all(&output.stdout, " "))),
         true => Ok(NOISE.replace_all(&output.stdout, " ").into()),
         false => Err(output.stderr.lines().take(2).collect::<Vec<_>>().join(" ")),
     })
+}
+
+/// With each function's registers numbered as they appear. `llc` lists only unnamed ones in the
+/// wrapper, and repeats every class in the body.
+fn in_order(mir: &str) -> String {
+    static LIST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\nregisters:.*(\n .*)*").unwrap());
+    static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%\w+").unwrap());
+    let document = |text: &str| {
+        let mut numbers = HashMap::new();
+        let number = |found: &Captures<'_>| {
+            let next = numbers.len();
+            format!("%{}", numbers.entry(found[0].to_owned()).or_insert(next))
+        };
+        REGISTER.replace_all(&LIST.replace(text, ""), number).into_owned()
+    };
+    mir.split_inclusive("\n---").map(document).collect()
 }

@@ -15,6 +15,7 @@ use super::edit::Edit;
 
 /// Of one kind that a module may have thousands of. The next letter asks again.
 const MOST_OF_A_KIND: usize = 100;
+const MOST_CANDIDATES: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -67,6 +68,7 @@ pub fn complete(snapshot: &Snapshot, at: TextSize) -> Completions {
     let mut seen = rustc_hash::FxHashSet::default();
     candidates.retain(|it| seen.insert(it.label.clone()));
     candidates.sort_by_key(|it| !it.label.starts_with(typed));
+    candidates.truncate(MOST_CANDIDATES);
     Completions { range: TextRange::new(at - offset(typed.len()), at), candidates }
 }
 
