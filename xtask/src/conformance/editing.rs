@@ -154,15 +154,27 @@ pub fn edits(context: &Context) -> Result<Vec<Row>> {
             if let Ok((_, text)) = actions::reproducer(snapshot, at) {
                 judge(extracted, &text, &|_| None)?;
             }
-            if let Ok(edits @ [_, ..]) = actions::refactor(snapshot, at, Refactoring::NameAll, options).as_deref() {
+            if let Ok(edits @ [_, ..]) =
+                actions::refactor(snapshot, at, Refactoring::NameAll, options).as_deref()
+            {
                 judge(named, &apply(&file.text, edits), &same)?;
             }
             // Naming a numbered value leaves a gap to close.
-            let numbered = file.text[function].match_indices("  %").map(|(blanks, _)| at + offset(blanks + 3));
-            let mut gaps = numbered.filter(|&it| file.text[usize::from(it)..].starts_with(|c: char| c.is_ascii_digit()));
+            let numbered =
+                file.text[function].match_indices("  %").map(|(blanks, _)| at + offset(blanks + 3));
+            let mut gaps = numbered.filter(|&it| {
+                file.text[usize::from(it)..].starts_with(|c: char| c.is_ascii_digit())
+            });
             if let Some(edits) = gaps.find_map(|it| rename::rename(snapshot, it, FRESH).ok()) {
                 let text = apply(&file.text, &edits);
-                if let Ok(edits @ [_, ..]) = actions::refactor(&open(&text, file.language)?, at, Refactoring::Renumber, options).as_deref() {
+                if let Ok(edits @ [_, ..]) = actions::refactor(
+                    &open(&text, file.language)?,
+                    at,
+                    Refactoring::Renumber,
+                    options,
+                )
+                .as_deref()
+                {
                     judge(renumbered, &apply(&text, edits), &same)?;
                 }
             }
@@ -179,7 +191,9 @@ pub fn edits(context: &Context) -> Result<Vec<Row>> {
             for &name in (0..2).filter_map(|_| random.choice(&names)) {
                 let Ok(edits) = rename::rename(snapshot, name.start(), FRESH) else { continue };
                 let old = lowerlens_syntax::Name::parse(&file.text[name]).to_string();
-                judge(renamed, &apply(&file.text, &edits), &|module| same(&module.replace(FRESH, &old)))?;
+                judge(renamed, &apply(&file.text, &edits), &|module| {
+                    same(&module.replace(FRESH, &old))
+                })?;
             }
             Ok(())
         },
@@ -195,7 +209,9 @@ fn module(context: &Context, file: &File, text: &str) -> Result<Result<String, S
         Language::Mir => super::mir::llc(context, file, text)?,
     };
     Ok(match output.succeeded() {
-        true if file.language == Language::Mir => Ok(in_order(&NOISE.replace_all(&output.stdout, " "))),
+        true if file.language == Language::Mir => {
+            Ok(in_order(&NOISE.replace_all(&output.stdout, " ")))
+        }
         true => Ok(NOISE.replace_all(&output.stdout, " ").into()),
         false => Err(output.stderr.lines().take(2).collect::<Vec<_>>().join(" ")),
     })

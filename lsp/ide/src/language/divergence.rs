@@ -3,7 +3,7 @@
 use lowerlens_db::Item;
 use lowerlens_ir::ll::Value;
 use lowerlens_ir::mir::{Flow, Vreg, amdgpu};
-use lowerlens_llvm::{Options, Origin, Subject, Target};
+use lowerlens_llvm::{Options, Subject, Target};
 use lowerlens_passes::uniformity::{Divergence, Gpu};
 use lowerlens_syntax::{ItemKind, TextRange};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -39,12 +39,8 @@ impl<'a> Gpus<'a> {
         }
         let choose = || Target::choose(&item.module, Subject::Module, self.options).ok();
         let target = self.chosen.entry(item.module.range()).or_insert_with(choose).as_ref()?;
-        let names_gpu = || {
-            ["amdgpu_", "llvm.amdgcn.", "$vgpr", "$sgpr"]
-                .iter()
-                .any(|sign| item.text().contains(sign))
-        };
-        let is_sure = is_chosen || target.origin != Origin::Default || names_gpu();
+        let function = item.outline().entities.first().map(|entity| (item, entity));
+        let is_sure = crate::Subject { module: item.module, function }.is_meant_for(target);
         let cpu = target.cpu.as_deref().unwrap_or_default();
         Gpu::new(&target.triple, cpu).filter(|_| is_sure && target.is_amdgcn())
     }

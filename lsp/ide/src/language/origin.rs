@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use lowerlens_db::{Item, Module, Snapshot};
-use lowerlens_ir::ll::{Entity, Metadata, Node};
+use lowerlens_ir::ll::{self, Entity, Metadata, Node};
 use lowerlens_syntax::ll::{TokenKind, Tree};
 use lowerlens_syntax::{Name, Space, Symbol, TextRange, TextSize};
 
@@ -34,27 +34,36 @@ pub(super) fn numbered(number: u32) -> Symbol {
     Symbol::new(Space::Metadata, Name::Number(number))
 }
 
-fn node(module: Module<'_>, number: u32) -> Option<&Node> {
-    if let Entity::Node(_, node) = module.typed(&numbered(number))? { Some(node) } else { None }
-}
-
-fn follow<'a>(module: Module<'a>, metadata: &'a Metadata) -> Option<&'a Node> {
+/// It reads the one node, not the hundreds that share its item.
+fn follow(module: Module<'_>, metadata: &Metadata) -> Option<Node> {
     match metadata {
-        Metadata::Ref(number) => node(module, *number),
-        Metadata::Node(node) => Some(node),
+        &Metadata::Ref(number) => {
+            let (item, entity) = module.definition(&numbered(number))?;
+            match ll::read_item(&Tree::new(&item.text()[entity.range]), module.scope())
+                .entities
+                .pop()?
+            {
+                Entity::Node(_, node) => Some(node),
+                _ => None,
+            }
+        }
+        Metadata::Node(node) => Some(Node::clone(node)),
         _ => None,
     }
 }
 
 /// Of a location, or any other node with a line.
 pub(super) fn of_metadata(module: Module<'_>, metadata: &Metadata) -> Option<Origin> {
-    let field = |node, name| follow(module, Node::metadata_field(node, name)?);
+    let field = |node: &Node, name: &str| follow(module, node.metadata_field(name)?);
     let place = follow(module, metadata)?;
-    let place = field(place, "var").unwrap_or(place);
+    let place = field(&place, "var").unwrap_or(place);
     let number = |name| place.int_field(name).and_then(|it| u32::try_from(it).ok());
     let line = number("line").filter(|&line| line > 0)?;
-    let scopes = std::iter::successors(Some(place), |&scope| field(scope, "scope"));
-    let file = scopes.take(MOST_SCOPES).find_map(|scope| field(scope, "file"))?;
+    let has_no_file = |scope: &Node| scope.metadata_field("file").is_none();
+    let scopes = std::iter::successors(Some(place.clone()), |scope| {
+        has_no_file(scope).then(|| field(scope, "scope"))?
+    });
+    let file = field(&scopes.take(MOST_SCOPES).last()?, "file")?;
     let text = |name| Some(String::from_utf8_lossy(&file.string_field(name)?.bytes()).into_owned());
     let path = PathBuf::from(text("directory").unwrap_or_default()).join(text("filename")?);
     Some(Origin { path, line, column: number("column").unwrap_or(0) })

@@ -10,7 +10,9 @@ use crate::language::help::Topic;
 use crate::language::{edit, flow, hover, names, symbols};
 
 /// How many intrinsics are tried against the expected type.
-const MOST_TRIED: usize = 400;
+const MOST_TRIED: usize = 150;
+/// How many of a module's names are, the closest first.
+const MOST_NAMES_TRIED: usize = 2000;
 
 /// The names in `space` that `fits` accepts. It is given what is known of a global.
 pub(super) fn named(
@@ -35,11 +37,17 @@ pub(super) fn named(
             number.to_string().starts_with(stem).then_some(((false, 0, id), symbol))
         }
     });
-    let mut ranked: std::collections::BinaryHeap<_> = ranked.map(std::cmp::Reverse).collect();
+    let mut ranked: Vec<_> = ranked.collect();
+    if ranked.len() > MOST_NAMES_TRIED {
+        ranked.select_nth_unstable(MOST_NAMES_TRIED);
+        ranked.truncate(MOST_NAMES_TRIED);
+    }
+    ranked.sort_unstable();
     let limit = list.candidates.len() + MOST_OF_A_KIND;
-    while let Some(std::cmp::Reverse((_, symbol))) =
-        ranked.pop().filter(|_| list.candidates.len() < limit)
-    {
+    for (_, symbol) in ranked {
+        if list.candidates.len() >= limit {
+            break;
+        }
         let global = match scope.entry(symbol) {
             Some(Entry::Global(global)) => Some(&**global),
             _ => None,
