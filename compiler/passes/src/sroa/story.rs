@@ -74,7 +74,7 @@ pub enum Event {
 pub enum Fate {
     Promoted(Mode),
     Kept(Blame),
-    /// Erased, because nothing used it.
+    /// Erased, because it had no access within its bounds.
     Unused,
     /// Other parts have taken its place.
     Split,

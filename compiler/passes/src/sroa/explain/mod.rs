@@ -167,7 +167,7 @@ impl<'n, 'a> Narrator<'n, 'a> {
             ),
             [_] if !blames.is_empty() => blames.remove(0),
             [part] if part.fate == Fate::Unused => {
-                Remark::new(alloca, format!("`{name}` is deleted: nothing uses it."))
+                Remark::new(alloca, format!("`{name}` is deleted: no access touches its bytes."))
             }
             [part] => Remark::new(
                 alloca,

@@ -30,8 +30,7 @@ struct Promoter<'p, 'a> {
 /// Whether an alloca can be promoted as it is, with no slicing.
 pub fn is_promotable(body: &Body, alloca: Inst) -> bool {
     let mut types = body.users(alloca).filter_map(|user| body.accessed_type(user));
-    let first = types.next();
-    types.all(|ty| Some(ty) == first)
+    types.all(|ty| Some(ty) == body.allocated_type(alloca))
         && body.uses(alloca).all(|at| match body.role(at.user) {
             Role::Load | Role::Store => {
                 at == body.address_use(at.user) && !body.is_volatile(at.user)

@@ -81,7 +81,7 @@ fn a_load_names_its_value() {
             1: `%a` becomes SSA values of type `i32`.
                 bytes        type  fate  touched by
                 0..4   ████  i32   SSA   store %x, load %v
-            2: `%unused` is deleted: nothing uses it.
+            2: `%unused` is deleted: no access touches its bytes.
             3: `%a` becomes SSA values, so this store goes, and later loads take its value.
             4: `%a` becomes SSA values, so this load is replaced by `%x`.
         "#]],

@@ -359,6 +359,18 @@ fn a_scalable_vector_is_promoted_whole() {
 }
 
 #[test]
+fn a_scalable_vector_that_is_used_as_another_type_stays() {
+    assert_unchanged(
+        "define i32 @f(i32 %x) {
+          %a = alloca <vscale x 4 x i32>
+          store i32 %x, ptr %a
+          %v = load i32, ptr %a
+          ret i32 %v
+        }",
+    );
+}
+
+#[test]
 fn a_known_vscale_makes_vectors_convertible() {
     check(
         "define <4 x i32> @f(<vscale x 2 x i32> %x) vscale_range(2, 2) {
