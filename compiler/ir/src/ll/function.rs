@@ -345,22 +345,11 @@ impl Function {
         self.link(inst, block, self.last_statement(block), None);
     }
 
-    pub fn prepend(&mut self, inst: Inst, block: Block) {
-        self.link(inst, block, None, self.block_links[block].first.expand());
-    }
-
     /// # Panics
     /// If `next` is in no block.
     pub fn insert_before(&mut self, inst: Inst, next: Inst) {
         let block = self.block_of(next).expect("the insertion point is in a block");
         self.link(inst, block, self.prev_statement(next), Some(next));
-    }
-
-    /// # Panics
-    /// If `prev` is in no block.
-    pub fn insert_after(&mut self, inst: Inst, prev: Inst) {
-        let block = self.block_of(prev).expect("the insertion point is in a block");
-        self.link(inst, block, Some(prev), self.next_statement(prev));
     }
 
     /// Takes an instruction out of its block. Its data stays, and it may be inserted again.
