@@ -68,6 +68,7 @@ async function photograph(shade: string, theme: string): Promise<void> {
     `vim.opt.runtimepath:prepend(${JSON.stringify(path.join(REPOSITORY, "editors/nvim"))})
 vim.o.background, vim.o.termguicolors, vim.o.winborder = '${shade}', true, 'rounded'
 vim.o.number, vim.o.wrap, vim.o.swapfile = true, false, false
+vim.keymap.set('n', 'K', function() vim.lsp.buf.hover({ max_width = 78 }) end)
 vim.o.statusline = " %f%=%{v:lua.require'lowerlens'.status()} "`,
   );
   code.write("../nvim.sh", `PATH='${process.env.PATH ?? ""}' exec nvim --clean -u ../init.lua '${name}'`);

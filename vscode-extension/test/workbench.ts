@@ -119,6 +119,8 @@ export class Workbench {
     const flags = ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check", "--disable-proxy"];
     // In a group of its own, so that its extension host and language server end with it.
     this.server = spawn("code-server", [...places, ...flags], { ...options, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+    // Its own group does not get the terminal's interrupt.
+    process.once("exit", () => this.server?.kill());
     const address = await addressOf(this.server);
     this.server.stdout?.resume();
 

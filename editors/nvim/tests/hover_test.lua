@@ -45,4 +45,21 @@ tests['hover: code is coloured'] = function(editor)
   end)
 end
 
+tests['tokens: a divergent value is highlighted, and a uniform one is not'] = function(editor)
+  editor:open('kernel.ll')
+  local function is_divergent(text)
+    editor:go(text)
+    editor:screen()
+    return editor:run(function()
+      return vim.iter(vim.inspect_pos().semantic_tokens):any(function(token)
+        return token.opts.hl_group_link == 'LowerlensDivergent'
+      end)
+    end)
+  end
+  editor:eventually('the highlight of %lane', function()
+    return is_divergent('%lane = call')
+  end)
+  assert(not is_divergent('%forward = icmp'))
+end
+
 return tests
