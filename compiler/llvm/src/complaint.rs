@@ -7,6 +7,9 @@ use crate::{Failure, FailureKind, Tool};
 /// How much of LLVM's own words a message repeats.
 const QUOTED_CHARS: usize = 300;
 
+/// Stands in a message until the triple is known.
+pub(crate) const THIS_TARGET: &str = "for this target";
+
 const UNSUPPORTED: [&str; 9] = [
     "unable to get target",
     "No available targets",
@@ -34,7 +37,7 @@ pub(crate) fn failure(tool: &Tool, output: &Output) -> Option<Failure> {
     if let Some(text) = find(&["' is not a recognized processor"]) {
         let cpu = text.split('\'').nth(1).unwrap_or_default();
         let message = format!(
-            "{engine} knows no processor `{cpu}` for this target; choose another or use a newer LLVM"
+            "{engine} knows no processor `{cpu}` {THIS_TARGET}; choose another, name its triple with `--triple`, or use a newer LLVM"
         );
         return fail(FailureKind::Unsupported, message);
     }
@@ -45,6 +48,12 @@ pub(crate) fn failure(tool: &Tool, output: &Output) -> Option<Failure> {
         return fail(
             FailureKind::Unsupported,
             format!("{engine} does not take `-{flag}` as given"),
+        );
+    }
+    if find(&["syntax for the new pass manager is not supported"]).is_some() {
+        return fail(
+            FailureKind::Inapplicable,
+            format!("{engine} no longer takes a pass as a flag; write `-passes=NAME`"),
         );
     }
     if let Some(text) = find(&UNSUPPORTED) {

@@ -122,6 +122,9 @@ fn passes(session: &Session<'_>) -> Result<Passes, Failure> {
                 code.instructions[own].source = previous.instructions[other].source;
             }
         }
+        if state.dialect == Dialect::Ir {
+            ignore_value_names(&mut code);
+        }
         codes.push(code);
     }
     let names =
@@ -320,6 +323,17 @@ impl<'a> Trace<'a> {
                 });
             }
         }
+    }
+}
+
+/// A pass that only hands an instruction another operand has changed that operand's line.
+fn ignore_value_names(code: &mut Code<'_>) {
+    let lines: Vec<_> = code.text.lines().collect();
+    for instruction in &mut code.instructions {
+        let own = &lines[instruction.lines.start as usize..instruction.lines.end as usize];
+        let words = own.iter().flat_map(|line| line.split([' ', ',', '(', ')']));
+        instruction.meaning =
+            hash_of(words.filter(|word| !word.is_empty() && !word.starts_with(['%', '!', '#'])));
     }
 }
 

@@ -126,7 +126,7 @@ impl Process {
         let program = self.program.clone();
         let over = |what: String| {
             let message = format!(
-                "`{}` {what} and was stopped; try a smaller function or another LLVM",
+                "`{}` {what} and was stopped; try a smaller function, or another LLVM with `--llvm` (`lowerlens doctor` lists them)",
                 program.display()
             );
             Failure::new(FailureKind::Limit, message)

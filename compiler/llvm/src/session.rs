@@ -48,6 +48,7 @@ impl<'a> Session<'a> {
         let (mut slice, mut target) = (plan.slice.clone(), plan.target.clone());
         let mut notes = Vec::new();
         let mut first_rejection = None;
+        let mut left_out_parts = rustc_hash::FxHashSet::default();
         let mut attempts = 0;
         loop {
             let mut session = Session::new(tools, &slice, &target, &plan.options);
@@ -73,7 +74,15 @@ impl<'a> Session<'a> {
                     let mut faults = verdict::faults(tools, &slice, &target)?;
                     faults.retain(|fault| fault.severity == Severity::Error);
                     let own = faults.iter().find(|it| slice.source_line(it.range.start).is_some());
-                    let Some(fault) = own.or(faults.first()) else { return Err(failure) };
+                    let Some(fault) = own.or(faults.first()) else {
+                        if plan.options.attrs.is_empty() {
+                            return Err(failure);
+                        }
+                        let message = format!(
+                            "the attributes to try are not valid here; write each as KEY=VALUE. {failure}"
+                        );
+                        return Err(Failure::inapplicable(message));
+                    };
                     let line = slice.source_line(fault.range.start);
                     let version = &tools.toolchain.llc.build.version;
                     if let Some((_, message)) = verdict::mismatch(&slice, fault, version) {
@@ -91,11 +100,17 @@ impl<'a> Session<'a> {
                     broken.sort_unstable();
                     broken.dedup();
                     for part in broken {
-                        notes.push(left_out(&slice, part));
+                        // The second time, it is the declaration that goes.
+                        notes.extend(left_out_parts.insert(part).then(|| left_out(&slice, part)));
                         slice = slice.without(part);
                     }
                 }
-                _ => return Err(failure),
+                _ => {
+                    let message = failure
+                        .message
+                        .replace(complaint::THIS_TARGET, &format!("for `{}`", target.triple));
+                    return Err(Failure { message, ..failure });
+                }
             }
         }
     }
@@ -179,23 +194,33 @@ impl<'a> Session<'a> {
             ]));
         }
         let output = self.tools.exec(tool, &args, self.tagged(tool.role));
-        failure.line = output.ok().and_then(|output| {
-            let stderr = &output.stderr;
-            spelled_tag(&stderr[stderr.find("error: ").or(stderr.find("ERROR: ")).unwrap_or(0)..])
-        });
-        failure.line = failure.line.or_else(|| self.line_named_in(&failure.message));
+        let stderr = output.as_ref().map_or("", |output| &output.stderr);
+        let said = &stderr[stderr.find("error: ").or(stderr.find("ERROR: ")).unwrap_or(0)..];
+        failure.line = spelled_tag(said).or_else(|| self.line_named_in(said));
         failure
     }
 
-    /// Of an intrinsic that it cannot select, or a constraint that it cannot meet, LLVM prints only
-    /// the name.
-    fn line_named_in(&self, message: &str) -> Option<u32> {
-        let intrinsic = || message.split_once("intrinsic %")?.1.split_whitespace().next();
-        let name =
-            intrinsic().or_else(|| message.split_once("constraint '")?.1.split('\'').next())?;
-        let kind = if intrinsic().is_some() { "call " } else { " asm " };
+    /// Some messages have no location, but name something that is on one line.
+    fn line_named_in(&self, said: &str) -> Option<u32> {
+        let mut lines = said.lines();
+        let message = lines.next()?;
+        let after = |words| message.split_once(words)?.1.split([' ', '\'']).next();
+        let (kinds, name): (&[&str], _) = if let Some(name) = after("intrinsic %") {
+            (&["call "], name)
+        } else if let Some(operation) = after("libcall available for ") {
+            (&[" = "], operation.trim_start_matches('f'))
+        } else if message.contains("unsupported library call") {
+            (&["= f", "= call ", "tofp "], "fp128")
+        } else {
+            // The assembler quotes the line that it refuses.
+            let mnemonic =
+                || lines.next()?.split_whitespace().next().filter(|_| said.contains('^'));
+            (&[" asm "], after("constraint '").or_else(mnemonic)?)
+        };
         let mut code = self.slice.subject_text().lines().filter_map(|line| line.split(';').next());
-        code.position(|line| line.contains(kind) && line.contains(name)).map(|line| line as u32)
+        let is_named =
+            |line: &str| line.contains(name) && kinds.iter().any(|kind| line.contains(kind));
+        code.position(is_named).map(|line| line as u32)
     }
 
     /// The subject's part of what a program printed.

@@ -126,6 +126,8 @@ pub struct Limit {
     pub limiter: Limiter,
     /// The most registers or bytes of the limiter that allow one more wave.
     pub next_step: Option<u32>,
+    /// What the kernel takes now of the register file that `vgpr_budget` is for.
+    pub vgprs: u32,
     /// VGPRs and AGPRs together, where they share a register file.
     pub vgpr_budget: u32,
     pub budget_cause: Limiter,
@@ -174,6 +176,14 @@ impl Limit {
             _ => Limiter::WorkGroupSize,
         };
         let (vgpr_budget, work_group_size) = (gpu.vgprs_for(least), demand.group_sizes.1);
-        Self { waves, limiter, next_step, vgpr_budget, budget_cause, work_group_size }
+        Self {
+            waves,
+            limiter,
+            next_step,
+            vgprs: demand.vgprs,
+            vgpr_budget,
+            budget_cause,
+            work_group_size,
+        }
     }
 }

@@ -67,8 +67,11 @@ impl Limit {
     /// One on the occupancy, and one on the register budget.
     pub fn sentences(&self) -> [String; 2] {
         let Self { waves, limiter, vgpr_budget, work_group_size, .. } = self;
-        let unit =
-            if *limiter == Limiter::Lds { "bytes of LDS".into() } else { limiter.to_string() };
+        let unit = match limiter {
+            Limiter::Lds => "bytes of LDS".into(),
+            Limiter::Vgprs => format!("VGPRs and AGPRs together (now {})", self.vgprs),
+            _ => limiter.to_string(),
+        };
         let step =
             self.next_step.map(|most| format!("; the next step needs at most {most} {unit}"));
         let cause = match self.budget_cause {

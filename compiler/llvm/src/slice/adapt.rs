@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use lowerlens_syntax::ll::{self, Statement, TokenKind};
+use lowerlens_syntax::ll::{self, TokenKind};
 use lowerlens_syntax::{EntityKind, ItemKind, escape};
 
+use super::private::move_allocas;
 use super::{Edits, Slice, after_brackets};
 use crate::{DEFAULT_CPU, Origin, Target};
 
@@ -147,41 +148,9 @@ fn move_to_gpu(tree: &ll::Tree<'_>, edits: &mut Edits<'_>, notes: &mut Notes) {
             _ => {}
         }
     }
-    let moved = tree.statements.iter().filter(|it| move_alloca(tree, it, edits).is_some()).count();
-    if moved == 0 {
-        return;
-    }
-    notes.insert("Each `alloca` was moved to `addrspace(5)`, as AMDGPU requires.".into());
-    // A lifetime marker must name the `alloca` itself, and the old name is now a cast.
-    for statement in &tree.statements {
-        if statement.tokens.clone().any(|token| tree.spelling(token).starts_with("@llvm.lifetime."))
-        {
-            edits.remove(tree.range(statement.tokens.clone()));
+    for body in tree.entities.iter().filter_map(|entity| entity.body.as_ref()) {
+        if move_allocas(tree, body, edits) {
+            notes.insert("Each `alloca` was moved to `addrspace(5)`, as AMDGPU requires.".into());
         }
     }
-}
-
-/// ```text
-/// %x = alloca i32
-/// %"x.private" = alloca i32, addrspace(5)  %x = addrspacecast ptr addrspace(5) %"x.private" to ptr
-/// ```
-fn move_alloca(tree: &ll::Tree<'_>, statement: &Statement, edits: &mut Edits<'_>) -> Option<()> {
-    let (first, end) = (statement.tokens.start, statement.tokens.end);
-    let is_clause = |token: usize, of: &dyn Fn(usize) -> bool| {
-        tree.kind(token) == TokenKind::Comma && of(token + 1)
-    };
-    let placed =
-        (first..end).any(|token| is_clause(token, &|next| tree.is_word(next, "addrspace")));
-    if tree.kind(first) != TokenKind::Local || !tree.is_word(first + 2, "alloca") || placed {
-        return None;
-    }
-    let is_attachment = |next| tree.kind(next) == TokenKind::MetadataName;
-    let operands_end = (first..end).find(|&token| is_clause(token, &is_attachment)).unwrap_or(end);
-    let old = tree.spelling(first);
-    let new = format!("%\"{}.private\"", old[1..].trim_matches('"'));
-    edits.replace(tree.tokens[first].range, new.clone());
-    edits.insert(tree.tokens[operands_end - 1].range.end(), ", addrspace(5)");
-    let cast = format!(" {old} = addrspacecast ptr addrspace(5) {new} to ptr");
-    edits.insert(tree.tokens[end - 1].range.end(), cast);
-    Some(())
 }

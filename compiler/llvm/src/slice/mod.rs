@@ -5,6 +5,7 @@
 
 mod adapt;
 mod closure;
+mod private;
 mod reach;
 mod stand_in;
 mod tag;
@@ -193,7 +194,7 @@ impl Slice {
         &self.text[part.range.clone()]
     }
 
-    fn is_subject(&self, part: usize) -> bool {
+    pub fn is_subject(&self, part: usize) -> bool {
         self.focus.as_ref().is_none_or(|focus| focus.part == part)
     }
 

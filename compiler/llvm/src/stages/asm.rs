@@ -32,14 +32,16 @@ pub(crate) fn compile_args(session: &Session<'_>) -> Vec<String> {
 
 /// Where in the pipeline a machine function seems to stand.
 fn resume(session: &Session<'_>) -> Vec<String> {
-    let progress = Progress::of(session);
-    let is_numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
-    let code =
-        session.slice.subject_text().lines().filter_map(|line| line.split([';', '#']).next());
-    let is_allocated = !code.flat_map(|line| line.split('%').skip(1)).any(is_numbered);
-    match progress {
-        Progress { is_generic: false, .. } if is_allocated => {
-            strings(["-start-before=prologepilog"])
+    match Progress::of(session) {
+        Progress { is_generic: false, is_allocated: true, has_frame, .. } => {
+            strings([if has_frame {
+                "-start-after=prologepilog"
+            } else {
+                "-start-before=prologepilog"
+            }])
+        }
+        Progress { is_generic: false, is_ssa: false, .. } => {
+            strings(["-start-before=machine-scheduler"])
         }
         Progress { is_generic: false, .. } => strings(["-start-after=finalize-isel"]),
         Progress { has_banks: true, .. } => strings(["-global-isel", "-start-after=regbankselect"]),
@@ -78,7 +80,9 @@ fn notes(session: &Session<'_>, stderr: &str) -> Vec<String> {
             producer.major, own.major
         )
     });
-    dropped.chain(other_version).collect()
+    let start = compile_args(session).into_iter().find(|arg| arg.starts_with("-start-"));
+    let start = start.map(|flag| format!("`llc` took this up with `{flag}`."));
+    dropped.chain(other_version).chain(start).collect()
 }
 
 /// A kernel that names no GPU may have been written for another than the default.

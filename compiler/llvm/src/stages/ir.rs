@@ -1,6 +1,6 @@
 //! Pipelines of `opt`, on the source as written.
 
-use lowerlens_ir::preview::{Preview, Reason, Stage};
+use lowerlens_ir::preview::{Preview, Stage};
 
 use super::{Reading, tagged_code};
 use crate::Failure;
@@ -53,10 +53,6 @@ pub(super) fn compared(
     {
         let text = "`opt` skips this function because it is `optnone`, as all of `clang -O0` is. \
                     Remove that attribute to see the pass at work.";
-        let allocas = before.instructions.iter().filter(|it| it.opcode == "alloca");
-        let reason =
-            |source| Reason { source, text: text.into(), figure: Vec::new(), blame: Some(0) };
-        preview.reasons.extend(allocas.filter_map(|alloca| alloca.source).map(reason));
         preview.notes.push(text.into());
     }
     Ok(Preview { changes, ..preview })

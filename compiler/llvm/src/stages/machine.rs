@@ -1,7 +1,8 @@
 //! Passes of `llc`, shown as the code just before them and just after.
 
 use lowerlens_ir::preview::{NamedStage, Preview, Reason, Stage};
-use lowerlens_syntax::Language;
+use lowerlens_syntax::{ItemKind, Language};
+use rustc_hash::FxHashSet;
 
 use super::{Reading, ir};
 use crate::code::{Dialect, changes};
@@ -60,23 +61,53 @@ pub(super) struct Progress {
     pub is_generic: bool,
     pub is_legalized: bool,
     pub has_banks: bool,
+    pub is_ssa: bool,
+    pub is_allocated: bool,
+    pub has_frame: bool,
 }
 
 impl Progress {
     pub fn of(session: &Session<'_>) -> Self {
-        let code = || {
-            session.slice.subject_text().lines().filter_map(|line| line.split([';', '#']).next())
+        let slice = &session.slice;
+        let parts = slice.parts.iter().enumerate();
+        let documents = parts.filter(|&(index, part)| {
+            part.kind == ItemKind::MachineFunction && slice.is_subject(index)
+        });
+        let documents: Vec<_> = documents.map(|(_, part)| slice.part_text(part)).collect();
+        let code = || documents.iter().flat_map(|text| uncommented(text));
+        let says = |key, value| {
+            code().any(|line| {
+                line.trim_start().strip_prefix(key).is_some_and(|it| it.trim() == value)
+            })
         };
-        let is_set =
-            |key| code().any(|line| line.strip_prefix(key).is_some_and(|it| it.trim() == "true"));
+        let is_set = |key| says(key, "true");
+        let (mut has_virtual, mut redefines) = (false, false);
+        for body in documents.iter().filter_map(|text| text.split_once("\nbody:")) {
+            let mut defined = FxHashSet::default();
+            for (results, _) in uncommented(body.1).filter_map(|line| line.split_once(" = ")) {
+                for result in results.split('%').skip(1) {
+                    let name = result.split([':', '(', ',']).next().unwrap_or_default();
+                    has_virtual = true;
+                    redefines |= name.contains(".sub") || !defined.insert(name);
+                }
+            }
+        }
         let lacks_bank = |line: &str| line.contains(":_(") || line.contains("class: _");
         let has_banks = is_set("regBankSelected:") || !code().any(lacks_bank);
         Self {
             is_generic: code().any(|line| line.contains(" G_")) && !is_set("selected:"),
             is_legalized: is_set("legalized:") || has_banks,
+            is_ssa: !redefines && !says("isSSA:", "false"),
+            is_allocated: !has_virtual,
+            has_frame: is_set("isCalleeSavedInfoValid:")
+                || code().any(|line| line.contains("frame-setup ")),
             has_banks,
         }
     }
+}
+
+fn uncommented(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| line.split([';', '#']).next())
 }
 
 /// The passes that take a `.mir` file up to and through `last`: its RUN line's, if they do.

@@ -5,10 +5,11 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use lowerlens_ir::preview::{Listing, NamedStage, Preview, Reason};
-use lowerlens_syntax::unescape;
+use lowerlens_syntax::{Language, unescape};
 use rustc_hash::FxHashSet;
 
 use super::asm::compile_args;
+use super::machine::Progress;
 use crate::Failure;
 use crate::code::{Code, Dialect, Tags};
 use crate::process::Output;
@@ -21,6 +22,16 @@ const NOTE: &str = "The columns count live SGPRs and VGPRs in 32-bit units, afte
                     before register allocation. AGPRs count only where they outnumber VGPRs.";
 
 pub(super) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
+    if session.slice.language == Language::Mir && Progress::of(session).is_allocated {
+        return Err(Failure::inapplicable(
+            "pressure is measured before register allocation, and this is after it",
+        ));
+    }
+    if session.slice.focus.as_ref().is_some_and(|focus| focus.name.as_text().is_none()) {
+        return Err(Failure::inapplicable(
+            "`llc` cannot measure pressure in a function without a name; give it one",
+        ));
+    }
     let llc = session.llc();
     let scheduled =
         session.pair(llc, &joined(&compile_args(session), ["-stop-after=machine-scheduler"]))?;

@@ -78,6 +78,7 @@ pub struct Target {
     pub(crate) is_foreign: bool,
     /// What `-mcpu` says, which a function's own `target-cpu` beats.
     pub(crate) mcpu: Option<String>,
+    mattr: Option<String>,
 }
 
 impl Target {
@@ -123,7 +124,15 @@ impl Target {
                 |cpu: &String| !is_retargeted || is_amdgcn(&triple) && cpu.starts_with("gfx");
             cpu.clone().filter(fits).map(|cpu| (cpu, Origin::File))
         };
-        let explicit = options.cpu.clone().map(|cpu| (cpu, Origin::Explicit));
+        // A target ID, as in `gfx942:xnack+`, names features too.
+        let mut id = options.cpu.iter().flat_map(|id| id.split(':'));
+        let explicit = id.next().map(|cpu| (cpu.to_owned(), Origin::Explicit));
+        let signed = |it: &str| match it.strip_suffix('-') {
+            Some(off) => format!("-{off}"),
+            None => format!("+{}", it.trim_end_matches('+')),
+        };
+        let id_features =
+            Some(id.map(signed).collect::<Vec<_>>().join(",")).filter(|it| !it.is_empty());
         let runs_llc = !is_for_host && command.is_some_and(|command| !command.is_opt);
         let mcpu =
             explicit.clone().or_else(|| from_run(run_cpu.filter(|_| !is_for_host))).or_else(|| {
@@ -140,14 +149,15 @@ impl Target {
         }
         let own_features =
             file.features.filter(|_| !is_foreign && (cpu == file.cpu || file.cpu.is_none()));
-        let features: Vec<_> =
-            run.iter().filter_map(|command| command.list("mattr")).chain(own_features).collect();
+        let mattr = id_features.or_else(|| run.as_ref()?.list("mattr"));
+        let features: Vec<_> = mattr.iter().cloned().chain(own_features).collect();
         let run_layout = run.as_ref().and_then(|command| command.value("data-layout"));
         Self {
             layout: run_layout.map(str::to_owned).or(file.layout.filter(|_| !is_retargeted)),
             features: Some(features.join(",")).filter(|features| !features.is_empty()),
             cpu_origin: cpu_origin.unwrap_or(origin),
             mcpu: mcpu.map(|(cpu, _)| cpu),
+            mattr,
             triple,
             origin,
             cpu,
@@ -185,6 +195,7 @@ impl Target {
             run: None,
             is_retargeted: false,
             is_foreign: false,
+            mattr: None,
             mcpu: None,
         }
     }
@@ -218,7 +229,7 @@ impl Target {
     pub(crate) fn args(&self) -> Vec<String> {
         let triple = (self.origin != Origin::File).then(|| format!("-mtriple={}", self.triple));
         let cpu = self.mcpu.as_ref().map(|cpu| format!("-mcpu={cpu}"));
-        let features = self.run.as_ref().and_then(|command| command.list("mattr"));
+        let features = self.mattr.as_ref();
         [triple, cpu, features.map(|list| format!("-mattr={list}"))].into_iter().flatten().collect()
     }
 }

@@ -51,7 +51,7 @@ fn spills_are_explained_and_an_attribute_removes_them() {
     let preview = show_with(&llvm(22), &text, "cost", &options).unwrap();
     expect![[r#"
         @f: 61 VGPRs, 0 AGPRs, 28 SGPRs, 24 VGPR spills, 100 B scratch, 0 B LDS, occupancy 4, 828 B code
-          Occupancy 4 is limited by VGPRs; the next step needs at most 48 VGPRs.
+          Occupancy 4 is limited by VGPRs; the next step needs at most 48 VGPRs and AGPRs together (now 61).
           The budget of 64 vector registers follows from the work-group size of 1024 (`amdgpu-flat-work-group-size`), whose waves must all be resident.
           Of the scratch, 0 B are stack objects and 100 B are spills, callees and padding.
           24 spills and 24 reloads in a loop of depth 1.

@@ -1,5 +1,6 @@
 //! The driver through its public interface. Scripts stand in for LLVM where it must misbehave.
 
+mod adapt;
 mod cost;
 mod passes;
 mod plan;

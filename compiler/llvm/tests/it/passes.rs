@@ -41,7 +41,7 @@ fn history(passes: &Passes, line: u32) -> String {
 fn a_line_is_followed_from_opt_to_its_assembly() {
     let options = Options { pipeline: Some("sroa,instcombine".into()), ..Options::default() };
     let passes = passes(22, BRANCH, &options);
-    expect!["sroa@1 instcombine@1 amdgpu-isel@1 machine-cse@1 si-fold-operands@1 si-shrink-instructions@1 virtregrewriter@2 asm-printer@1"].assert_eq(&history(&passes, 5));
+    expect!["instcombine@1 amdgpu-isel@1 machine-cse@1 si-fold-operands@1 si-shrink-instructions@1 virtregrewriter@2 asm-printer@1"].assert_eq(&history(&passes, 5));
     expect!["si-annotate-control-flow@1 amdgpu-isel@1 si-lower-control-flow@1 virtregrewriter@1 si-optimize-exec-masking@1 branch-folder@1 asm-printer@1"].assert_eq(&history(&passes, 7));
     assert!(
         passes.steps.windows(2).all(

@@ -172,7 +172,7 @@ fn a_hang_is_stopped_with_the_whole_process_group() {
     let folder = Folder::with_llc(HANG);
     let runner = folder.runner(Limits { time: Duration::from_millis(900), ..Limits::default() });
     expect![
-        "`DIR/llc` did not finish in 1 s and was stopped; try a smaller function or another LLVM"
+        "`DIR/llc` did not finish in 1 s and was stopped; try a smaller function, or another LLVM with `--llvm` (`lowerlens doctor` lists them)"
     ]
     .assert_eq(&folder.message(&asm(&runner, F).unwrap_err()));
     let pid = folder.pid();

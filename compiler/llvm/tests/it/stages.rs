@@ -136,7 +136,7 @@ exit:
 fn optnone_is_given_as_the_reason() {
     let preview = show(&PAIR.replace("%x) {", "%x) noinline optnone {"), "sroa").unwrap();
     assert!(preview.changes.is_empty());
-    assert!(preview.reasons_in(2..3).any(|reason| reason.text.contains("`optnone`")));
+    assert!(preview.notes[0].contains("`optnone`"));
 }
 
 #[test]
@@ -384,7 +384,7 @@ fn the_wrong_gpu_is_named_as_the_cause() {
     ];
     expect![[r#"
         `llc` drops `@f`: +gfx11-insts is not supported on the current target; choose a GPU that has it
-        LLVM 22.1.8 (llc) knows no processor `gfx9999` for this target; choose another or use a newer LLVM
+        LLVM 22.1.8 (llc) knows no processor `gfx9999` for `amdgcn-amd-amdhsa`; choose another, name its triple with `--triple`, or use a newer LLVM
         the file names no GPU, and it compiles for `gfx1201` but not for the default `gfx942`; choose `gfx1201`. LLVM 22.1.8 (llc) stopped in "AMDGPU DAG->DAG Pattern Instruction Selection" on `@f`: Cannot select: intrinsic %llvm.amdgcn.s.ttracedata.imm"#]].assert_eq(&messages.map(|result| result.unwrap_err().message).join("\n"));
 }
 
