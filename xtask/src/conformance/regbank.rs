@@ -60,7 +60,7 @@ impl<'a> Job<'a> {
     fn input(&self) -> Result<Option<String>> {
         let flags = match self.file.language {
             Language::Ir => "-global-isel -new-reg-bank-select -stop-before=amdgpu-regbankselect",
-            Language::Mir if self.text.contains("G_") => "-x mir -run-pass=none",
+            Language::Mir if self.text.contains(" G_") => "-x mir -run-pass=none",
             Language::Mir => return Ok(None),
         };
         let output = self.llc(true, flags, &self.text)?;

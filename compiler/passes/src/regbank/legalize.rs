@@ -79,6 +79,10 @@ impl<'a> Legalizer<'a> {
         let is_result = |&&(index, _): &&(usize, Vreg)| self.b.inst(inst).operands[index].is_def();
         let (results, inputs) = registers.split_at(registers.iter().take_while(is_result).count());
 
+        // Finding the end of the phis takes time, and most of them need nothing.
+        if self.b.inst(inst).opcode.is_phi() && rule.results.get(0, 1) == Action::Keep {
+            return outcome;
+        }
         self.b.point = self.b.after_phis(inst);
         for (position, &(index, vreg)) in results.iter().enumerate() {
             let repair =
