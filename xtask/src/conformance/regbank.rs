@@ -244,9 +244,11 @@ pub fn measure_uniformity(context: &Context) -> Result<Vec<Row>> {
         "the same, for a function after instruction selection",
     ];
     let gpu = Gpu::new(GPUS[0], "")?;
-    // What LLVM prints of an instruction depends on the target's tables.
+    // What LLVM prints of an instruction depends on the target's tables, and it renumbers blocks.
     let verdicts = |report: &str| {
-        let lines = report.lines().skip(1).map(|line| line.get(..13).unwrap_or(line));
+        let lines = report.lines().skip(1).map(|line| {
+            if line.starts_with("BLOCK") { "BLOCK" } else { line.get(..13).unwrap_or(line) }
+        });
         lines.collect::<Vec<_>>().join("\n")
     };
     context.rows(titles, |file, [generic, selected]| {

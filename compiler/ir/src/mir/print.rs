@@ -116,21 +116,27 @@ impl<'a> Printer<'a> {
         writeln!(out, "body:             |")
     }
 
-    fn block_header(&self, out: &mut String, block: Block) -> fmt::Result {
-        let Function { words, blocks, .. } = self.function;
-        let data = &blocks[block];
-        write!(out, "  bb.{}", data.number)?;
+    /// `bb.1.name (attributes)`
+    pub fn label(&self, block: Block) -> String {
+        let (data, words) = (&self.function.blocks[block], &self.function.words);
+        let mut label = format!("bb.{}", data.number);
         let mut attributes = Vec::new();
         match data.name.map(|name| &words[name]) {
-            Some(name) if name.bytes().all(is_name_byte) => write!(out, ".{name}")?,
+            Some(name) if name.bytes().all(is_name_byte) => label.extend([".", name]),
             Some(name) => attributes.push(format!("%ir-block.{}", Name::parse(name))),
             None => {}
         }
         attributes.extend(data.attributes.map(|attributes| words[attributes].to_owned()));
         if !attributes.is_empty() {
-            write!(out, " ({})", attributes.join(", "))?;
+            label.extend([" (", &attributes.join(", "), ")"]);
         }
-        out.push_str(":\n");
+        label
+    }
+
+    fn block_header(&self, out: &mut String, block: Block) -> fmt::Result {
+        let Function { words, blocks, .. } = self.function;
+        let data = &blocks[block];
+        writeln!(out, "  {}:", self.label(block))?;
         if let Some(successors) = &data.successors {
             out.push_str("    successors:");
             for (position, successor) in successors.iter().enumerate() {

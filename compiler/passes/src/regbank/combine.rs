@@ -3,7 +3,9 @@
 use lowerlens_ir::mir::Opcode::{self, *};
 use lowerlens_ir::mir::{Bank, Inst, Instruction, Llt, Operand, Reg, Vreg, amdgpu};
 
-use super::builder::{Builder, S1, S16, S32, S64, SGPR32, To};
+use smallvec::smallvec;
+
+use super::builder::{Builder, Parts, S1, S16, S32, S64, SGPR32, To};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Combine {
@@ -38,8 +40,8 @@ pub(super) struct Combiner<'a> {
     events: Vec<(u32, Event)>,
 }
 
-/// The VGPR that a scalar was read from. The error is empty if it is no read at all.
-type Origin = Result<Vreg, Option<Blocker>>;
+/// The VGPR that a scalar was read from, or those of its parts. The error is empty if it is no read.
+type Origin = Result<Parts, Option<Blocker>>;
 
 pub(super) fn run(b: &mut Builder) -> Vec<(u32, Event)> {
     let mut combiner = Combiner { b, events: Vec::new() };
@@ -131,7 +133,8 @@ impl Combiner<'_> {
             return None;
         }
         let uncast = self.input_of(source, G_BITCAST);
-        let mut origin = match self.origin(uncast.unwrap_or(source)) {
+        let scalar = uncast.unwrap_or(source);
+        let parts = match self.origin(scalar) {
             Ok(_) if has_class || self.b.has_class(source) => Err(Some(Blocker::RegisterClass)),
             origin => origin,
         }
@@ -139,6 +142,10 @@ impl Combiner<'_> {
             self.events.extend(blocker.map(|it| (self.b.line, Event::Blocked(it))))
         })
         .ok()?;
+        let mut origin = match parts[..] {
+            [whole] => whole,
+            _ => self.b.merge(To::New(Bank::Vgpr, self.b.ty(scalar)), &parts),
+        };
         if uncast.is_some() {
             origin = self.b.op(G_BITCAST, To::New(Bank::Vgpr, self.b.ty(source)), &[origin]);
         }
@@ -165,21 +172,25 @@ impl Combiner<'_> {
             G_UNMERGE_VALUES => self.merged_part(def, scalar).and_then(read),
             _ => None,
         };
-        origin.filter(|&origin| self.b.ty(origin) == self.b.ty(scalar)).ok_or(None)
+        let origin = origin.filter(|&origin| self.b.ty(origin) == self.b.ty(scalar)).ok_or(None)?;
+        Ok(smallvec![origin])
     }
 
-    /// A wide value is read part by part, between an unmerge and a merge.
+    /// A wide value is read part by part, between an unmerge and a merge. Parts that were computed
+    /// apart are merged in VGPRs instead.
     fn origin_of_merge(&self, merge: &Instruction, scalar: Vreg) -> Origin {
         let parts = || merge.uses().map(|part| self.input_of(part, G_AMDGPU_READANYLANE));
         let first = parts()
             .try_fold(None, |first, part| Some(first.or(Some(part?))))
             .flatten()
             .ok_or(None)?;
-        let unmerge = self.b.def_by(first, G_UNMERGE_VALUES).ok_or(Blocker::OtherSource)?;
+        let Some(unmerge) = self.b.def_by(first, G_UNMERGE_VALUES) else {
+            return Ok(parts().flatten().collect());
+        };
         let whole = unmerge.uses().next().filter(|&whole| self.b.ty(whole) == self.b.ty(scalar));
         let whole = whole.ok_or(Blocker::OtherSource)?;
         if parts().flatten().eq(unmerge.defs()) {
-            Ok(whole)
+            Ok(smallvec![whole])
         } else if parts().flatten().all(|part| self.b.def(part) == self.b.def(first)) {
             Err(Some(Blocker::Shuffled))
         } else {

@@ -53,7 +53,9 @@ impl Feature {
 
 impl Gpu {
     /// Takes a processor such as `gfx942`, and features as `-mattr` and `target-features` list them.
+    /// Without a processor, `llc` compiles for the oldest.
     pub fn new(name: &str, features: &str) -> Result<Self, Refusal> {
+        let name = if name.is_empty() { "generic" } else { name };
         let numbered = || {
             let digits = name.strip_prefix("gfx")?;
             let digits = if digits == "12-generic" { "1200" } else { digits };

@@ -177,7 +177,7 @@ impl Report<'_> {
 
     fn cycle(&self, cycle: Cycle) -> String {
         let cycles = self.uniformity.cycles();
-        let label = |&block: &Block| format!("bb.{}", self.function.blocks[block].number);
+        let label = |&block: &Block| self.printer.label(block);
         let entries = cycles.entries(cycle);
         let others = cycles.blocks(cycle).iter().filter(|block| !entries.contains(block));
         let others: String = others.map(|block| format!(" {}", label(block))).collect();
@@ -213,7 +213,7 @@ impl Report<'_> {
     fn block(&mut self, block: Block) {
         let function = self.function;
         self.line(None, "");
-        self.line(None, &format!("BLOCK bb.{}", function.blocks[block].number));
+        self.line(None, &format!("BLOCK {}", self.printer.label(block)));
         self.line(None, "DEFINITIONS");
         for &inst in &function.blocks[block].insts {
             let defs = function.insts[inst].operands.iter().filter(|operand| operand.is_def());

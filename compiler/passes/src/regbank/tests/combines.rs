@@ -218,6 +218,26 @@ fn a_read_is_removed_through_a_merge_of_an_unmerge() {
 }
 
 #[test]
+fn parts_that_were_computed_apart_are_merged_in_vgprs() {
+    let body = "
+        %0:_(s32) = COPY $sgpr0
+        %1:_(s32) = G_FABS %0
+        %2:_(s32) = G_FNEG %0
+        %3:_(<2 x s32>) = G_BUILD_VECTOR %1, %2
+        $vgpr0_vgpr1 = COPY %3";
+    expect![[r#"
+        %0:sgpr(s32) = COPY $sgpr0
+        %5:vgpr(s32) = COPY %0(s32)
+        %4:vgpr(s32) = G_FABS %5
+        %7:vgpr(s32) = COPY %0(s32)
+        %6:vgpr(s32) = G_FNEG %7
+        %8:vgpr(<2 x s32>) = G_BUILD_VECTOR %4(s32), %6(s32)
+        $vgpr0_vgpr1 = COPY %8(<2 x s32>)
+        ; line 5: Combined: a value that was read out of a VGPR and copied back stays in the VGPR.
+    "#]].assert_eq(&show("gfx942", Until::Combiner, "Combined", body));
+}
+
+#[test]
 fn shuffled_parts_stay() {
     let body = "
         %0:vgpr(s64) = COPY $vgpr0_vgpr1

@@ -210,7 +210,7 @@ fn what_cannot_be_previewed_is_refused() {
 
 #[test]
 fn features_choose_the_wave_size() {
-    let sizes = [("gfx90a", ""), ("gfx1100", ""), ("gfx1100", "+dpp,+wavefrontsize64")];
+    let sizes = [("", ""), ("gfx1100", ""), ("gfx1100", "+dpp,+wavefrontsize64")];
     assert_eq!(
         sizes.map(|(name, features)| Gpu::new(name, features).unwrap().wave_size),
         [64, 32, 64]
