@@ -102,7 +102,13 @@ pub(super) fn edits(
         return Ok(Vec::new());
     };
     let is_own = |key: &Key| matches!(key, Key::Local(owner, _) if *owner == id);
-    let mut latest = FxHashMap::default();
+    // Only a phi can use its own result.
+    let is_own_operand = |local: Local, range: TextRange| {
+        let Local::Value(Value::Inst(inst)) = local else { return false };
+        let source = function[inst].source.filter(|_| !function[inst].is_phi());
+        source.is_some_and(|source| home.absolute(source.range).contains_range(range))
+    };
+    let mut defined = FxHashMap::<&Name, Vec<Local>>::default();
     let mut edits = Vec::new();
     for mention in names::mentions_where(module, &Key::Local(id, widest), is_own) {
         let Key::Local(_, mut local) = mention.key else { continue };
@@ -110,8 +116,11 @@ pub(super) fn edits(
         // An inserted line often repeats a number. A use then means the latest one before it.
         if matches!((local, old), (Local::Value(_), Name::Number(_))) && mention.name.is_some() {
             match mention.role {
-                Role::Definition => _ = latest.insert(old, local),
-                _ => local = latest.get(old).copied().unwrap_or(local),
+                Role::Definition => defined.entry(old).or_default().push(local),
+                _ => {
+                    let mut earlier = defined.get(old).into_iter().flatten().rev().copied();
+                    local = earlier.find(|&it| !is_own_operand(it, mention.range)).unwrap_or(local);
+                }
             }
         }
         match (new.get(&local).filter(|&name| name != old), mention.name) {

@@ -1,6 +1,7 @@
 //! Quick fixes and refactorings.
 
 mod alloca;
+mod declare;
 mod extract;
 mod passes;
 mod phi;
@@ -12,7 +13,7 @@ use lowerlens_db::{Item, Snapshot};
 use lowerlens_ir::ll::{self, AttrKind, Function, Inst, codes};
 use lowerlens_llvm::Options;
 use lowerlens_syntax::ll::Tree;
-use lowerlens_syntax::{Code, Name, Source, Space, Symbol, TextRange, TextSize, offset};
+use lowerlens_syntax::{Code, Name, Space, Symbol, TextRange, TextSize, offset};
 use strum::{Display, EnumString};
 
 pub use self::extract::reproducer;
@@ -72,7 +73,7 @@ pub fn actions(snapshot: &Snapshot, range: TextRange, options: &Options) -> Vec<
         let is_touched = |&inst: &Inst| function[inst].source.is_some_and(|it| is_here(it.range));
         for inst in function.all_insts().filter(is_touched).take(MOST_FIXED) {
             actions.extend(
-                [declare, phi::mend, alloca::make_private]
+                [declare::callee, phi::mend, alloca::make_private]
                     .iter()
                     .filter_map(|fix| fix(item, function, inst)),
             );
@@ -122,25 +123,6 @@ pub fn refactor(
         Refactoring::Sroa => passes::apply_sroa(item, id, function),
         Refactoring::UndefPhi => passes::apply_undef_phi(item, id, function, options),
     }
-}
-
-/// Declares an unknown callee as the call uses it.
-fn declare(item: Item<'_>, function: &Function, inst: Inst) -> Option<Action> {
-    let data = &function[inst];
-    let (call, callee) =
-        (data.op.call()?, function.operand_source(inst, data.operands.len() - 1)?.value);
-    let name = Name::parse(item.text()[callee].strip_prefix('@')?);
-    if name.as_text().is_none() || item.module.find(&names::global(&name)).is_some() {
-        return None;
-    }
-    let mut declaration = ll::declaration(&name, &call.ty);
-    if let Some(convention) =
-        call.calling_conv.keyword().filter(|_| call.calling_conv != ll::CallingConv::C)
-    {
-        declaration.insert_str("declare ".len(), &format!("{convention} "));
-    }
-    let edits = vec![edit::beside_function(item, &declaration)];
-    Some(Action::fix(format!("Declare `@{name}`"), item.absolute(callee), edits))
 }
 
 fn remove_optnone(item: Item<'_>, function: &Function, at: TextSize) -> Option<Action> {

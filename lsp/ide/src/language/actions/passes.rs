@@ -1,23 +1,27 @@
 //! Replacing a function with what a built-in pass makes of it.
 
 use lowerlens_db::Item;
-use lowerlens_ir::ll::{self, AttrKind, Function, Op, Printer};
+use lowerlens_ir::ll::{self, AttrKind, Function, Op, Printer, Type};
 use lowerlens_llvm::Options;
 use lowerlens_passes::rewrite::Rewrite;
 use lowerlens_passes::{sroa, undef_phi};
 use lowerlens_syntax::ll::Tree;
-use lowerlens_syntax::{EntityId, ItemKind, Name, Source, Space, Symbol, TextRange};
-use rustc_hash::FxHashMap;
+use lowerlens_syntax::{EntityId, ItemKind, Language, Name, Source, Space, Symbol, TextRange};
 
 use super::{Action, Refactoring};
 use crate::language::cursor::line_around;
 use crate::language::divergence::Gpus;
 use crate::language::edit::{self, Edit};
+use crate::language::names;
 
 /// By a glance at the function: a pass that then changes nothing says so.
 pub(super) fn offered(item: Item<'_>, function: &Function, options: &Options) -> Vec<Action> {
     let mut attributes = item.module.scope().expand(&function.signature.attributes.function);
-    if item.first_error().is_some() || attributes.any(|it| it.arg_of(AttrKind::OptNone).is_some()) {
+    // A machine function refers to its IR's values, which must therefore stay.
+    if item.module.language() == Language::Mir
+        || item.first_error().is_some()
+        || attributes.any(|it| it.arg_of(AttrKind::OptNone).is_some())
+    {
         return Vec::new();
     }
     let mut entry = function.entry().into_iter().flat_map(|block| function.insts(block));
@@ -72,7 +76,8 @@ fn apply(
     let result = pass()?.function.ok_or(unchanged)?;
     let printer = Printer::new(&result).numbering_nodes_from(first_free_node(item));
     let range = item.module.entity(id).range;
-    let text = with_comments(item, range, &result, &printer.function());
+    let source = names::function(item.module, id).ok_or(unchanged)?;
+    let text = as_written(item, id, source, &result, &printer);
     let mut added = ll::missing_declarations([&result], item.module.scope());
     added.extend(printer.new_nodes().lines().map(String::from));
     let replacement = Edit::replace(item.absolute(range), edit::indented(item, &text));
@@ -95,40 +100,64 @@ fn first_free_node(item: Item<'_>) -> u32 {
     each.into_iter().max().unwrap_or(0)
 }
 
-/// Puts each comment of the source on or before the first instruction that stands for one after it.
-fn with_comments(
+/// The text of `result`, in which what did not change is spelled as in `source`. A comment goes on
+/// or before the first line that stands for something after it.
+fn as_written(
     item: Item<'_>,
-    range: TextRange,
-    function: &Function,
-    printed: &ll::Printed,
+    id: EntityId,
+    source: &Function,
+    result: &Function,
+    printer: &Printer<'_>,
 ) -> String {
-    let text = item.text();
-    // The printer writes a block's predecessors itself, if at all.
+    let (text, tree, range) = (item.text(), Tree::new(item.text()), item.module.entity(id).range);
+    let (printed, old) = (printer.function(), Printer::new(source));
+    let lines: Vec<_> = printed.text.lines().collect();
+    let mut insts = vec![None; lines.len()];
+    printed.lines.iter().for_each(|it| insts[it.line as usize] = Some(it.inst));
+    // An unwritten number could come out differently.
+    let is_unchanged = |inst: ll::Inst| {
+        (inst.as_u32() as usize) < source.inst_bound()
+            && (source[inst].ty == Type::Void
+                || source[inst].source.is_some_and(|it| it.name.is_some()))
+            && old.inst(inst).to_string() == printer.inst(inst).to_string()
+    };
+    // Where a line comes from, and whether that text is kept.
+    let origin = |number: usize| match insts[number] {
+        Some(inst) => Some((result[inst].source?.range, is_unchanged(inst))),
+        None if number == 0 => {
+            let open = tree.entities[id.index as usize].body.as_ref()?.open;
+            Some((TextRange::new(range.start(), tree.tokens[open].range.end()), true))
+        }
+        None if number + 1 == lines.len() => Some((TextRange::empty(range.end()), false)),
+        None => Some((result[result.block_of(insts[number + 1]?)?].label?, false)),
+    };
+    // The pass may have changed a block's predecessors.
     let is_kept = |it: &TextRange| range.contains_range(*it) && !text[*it].starts_with("; preds =");
-    let mut comments = Tree::new(text).comments.into_iter().filter(is_kept).peekable();
-    let places: FxHashMap<_, _> = printed
-        .lines
-        .iter()
-        .filter_map(|it| Some((it.line, function[it.inst].source?.range)))
-        .collect();
-    let (mut result, count) = (Vec::new(), printed.text.lines().count() as u32);
-    for (number, line) in (0..).zip(printed.text.lines()) {
-        let place = places
-            .get(&number)
-            .copied()
-            .or((number + 1 == count).then(|| TextRange::empty(range.end())));
-        while let Some(comment) =
-            comments.next_if(|it| place.is_some_and(|place| it.start() < place.start()))
-        {
+    let mut comments = tree.comments.iter().copied().filter(is_kept).peekable();
+    let mut output = Vec::new();
+    for (number, &line) in lines.iter().enumerate() {
+        let Some((place, is_verbatim)) = origin(number) else {
+            output.push(line.to_owned());
+            continue;
+        };
+        if is_verbatim && number > 0 && insts[number - 1] == insts[number] {
+            continue;
+        }
+        while let Some(comment) = comments.next_if(|it| it.start() < place.start()) {
             let indent = edit::indentation(&text[line_around(text, comment.start())]);
-            let indent = indent.strip_prefix(edit::indentation(text)).unwrap_or(indent);
-            result.push(format!("{indent}{}", &text[comment]));
+            output.push(format!("{indent}{}", &text[comment]));
         }
-        let end = place.map(|place| line_around(text, place.start()).end());
-        match comments.next_if(|it| end.is_some_and(|end| it.start() < end)) {
-            Some(comment) => result.push(format!("{line} {}", &text[comment])),
-            None => result.push(line.into()),
+        let mut line = line.to_owned();
+        if is_verbatim {
+            line.replace_range(edit::indentation(&line).len().., &text[place]);
+            while comments.next_if(|&it| place.contains_range(it)).is_some() {}
         }
+        let end = line_around(text, if is_verbatim { place.end() } else { place.start() }).end();
+        if let Some(comment) = comments.next_if(|it| it.start() < end) {
+            let start = text[..comment.start().into()].trim_end_matches([' ', '\t']).len();
+            line += &text[start..comment.end().into()];
+        }
+        output.push(line);
     }
-    result.join("\n")
+    output.join("\n")
 }

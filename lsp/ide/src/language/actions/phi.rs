@@ -2,6 +2,7 @@
 
 use lowerlens_db::Item;
 use lowerlens_ir::ll::{Block, Function, Inst};
+use lowerlens_syntax::ll::Tree;
 use lowerlens_syntax::{TextRange, offset};
 use rustc_hash::FxHashMap;
 
@@ -9,8 +10,7 @@ use super::Action;
 use crate::language::edit::Edit;
 use crate::language::flow;
 
-/// An entry for a block that is no predecessor goes to one that lacks an entry. Any other such
-/// predecessor gets `poison`.
+/// Entries for blocks that are no predecessors go, and a predecessor without one gets `poison`.
 pub(super) fn mend(item: Item<'_>, function: &Function, inst: Inst) -> Option<Action> {
     let (data, text) = (Some(&function[inst]).filter(|it| it.is_phi())?, item.text());
     let (cfg, count) = (flow::cfg(function)?, data.operands.len());
@@ -23,53 +23,53 @@ pub(super) fn mend(item: Item<'_>, function: &Function, inst: Inst) -> Option<Ac
             .is_some_and(|left| left.checked_sub(1).inspect(|&it| *left = it).is_some())
     };
 
+    // Each entry with its brackets, and whether it stays.
     let (mut entries, mut values) = (Vec::new(), FxHashMap::default());
     for (index, &block) in data.blocks.iter().enumerate() {
-        let value = &text[function.operand_source(inst, index)?.value];
-        values.entry(block).or_insert(value);
-        entries.push((value, take(block).then_some(block)));
+        let value = function.operand_source(inst, index)?.value;
+        let label = function.operand_source(inst, count + index)?.value;
+        let start = offset(text[..value.start().into()].rfind('[')?);
+        let end = label.end() + offset(text[label.end().into()..].find(']')? + 1);
+        values.entry(block).or_insert(&text[value]);
+        entries.push((TextRange::new(start, end), take(block)));
     }
-    let missing: Vec<_> = predecessors.iter().copied().filter(|&block| take(block)).collect();
-    if predecessors.is_empty()
-        || missing.is_empty() && entries.iter().all(|(_, block)| block.is_some())
-    {
+    // Two edges from one block must bring the same value.
+    let entry = |block: Block| {
+        let value = values.get(&block).unwrap_or(&"poison");
+        Some(format!("[ {value}, %{} ]", function[block].name.as_ref()?))
+    };
+    let missing = predecessors.iter().copied().filter(|&block| take(block));
+    let added = missing.filter_map(entry).collect::<Vec<_>>().join(", ");
+    if predecessors.is_empty() || added.is_empty() && entries.iter().all(|&(_, stays)| stays) {
         return None;
     }
-    let mut next_stray = 0;
-    for block in missing {
-        next_stray += entries[next_stray..].iter().take_while(|(_, block)| block.is_some()).count();
-        // Two edges from one block must bring the same value.
-        match (values.get(&block), entries.get_mut(next_stray)) {
-            (Some(value), _) => entries.push((value, Some(block))),
-            (None, Some(stray)) => {
-                stray.1 = Some(block);
-                values.insert(block, stray.0);
-            }
-            (None, None) => entries.push(("poison", Some(block))),
+
+    let (whole, mut edits) = (data.source?.range, Vec::new());
+    let last_kept = entries.iter().rposition(|&(_, stays)| stays);
+    for (index, &(range, stays)) in entries.iter().enumerate() {
+        if !stays {
+            let start = offset(text[..range.start().into()].trim_end_matches(' ').len());
+            edits.push(Edit::replace(item.absolute(range.cover_offset(start)), ""));
+        }
+        let keeps_comma = stays && (Some(index) != last_kept || !added.is_empty());
+        if let Some((next, _)) = entries.get(index + 1).filter(|_| !keeps_comma) {
+            let between = Tree::new(&text[TextRange::new(range.end(), next.start())]);
+            edits.push(Edit::replace(
+                item.absolute(between.tokens.first()?.range + range.end()),
+                "",
+            ));
         }
     }
-    let entry = |&(value, block): &(&str, Option<Block>)| {
-        Some(format!("[ {value}, %{} ]", function[block?].name.as_ref()?))
-    };
-    let list = entries.iter().filter_map(entry).collect::<Vec<_>>().join(", ");
-    let whole = data.source?.range;
-    let edit = match count {
-        0 => {
-            let end =
-                text[whole].find(", !").map_or(whole.end(), |end| whole.start() + offset(end));
-            Edit::insert(item.start() + end, format!(" {list}"))
-        }
-        _ => {
-            let (first, last) =
-                (function.operand_source(inst, 0)?, function.operand_source(inst, 2 * count - 1)?);
-            let start = offset(text[..first.value.start().into()].rfind('[')?);
-            let end = last.value.end() + offset(text[last.value.end().into()..].find(']')? + 1);
-            Edit::replace(item.absolute(TextRange::new(start, end)), list)
-        }
-    };
+    if !added.is_empty() {
+        let no_entries =
+            || text[whole].find(", !").map_or(whole.end(), |end| whole.start() + offset(end));
+        let end = entries.last().map_or_else(no_entries, |(range, _)| range.end());
+        let comma = if entries.last().is_some_and(|&(_, stays)| stays) { "," } else { "" };
+        edits.push(Edit::insert(item.start() + end, format!("{comma} {added}")));
+    }
     Some(Action::fix(
         "Match the phi to its block's predecessors".into(),
         item.absolute(whole),
-        vec![edit],
+        edits,
     ))
 }

@@ -155,9 +155,9 @@ join:
         source,
         "Match the phi",
         expect![[r#"
-        -  %p = phi i32 [ 1, %entry ], [ 2, %gone ], !note !{}
-        +  %p = phi i32 [ 1, %entry ], [ 2, %a ], [ 1, %entry ], [ poison, %b ], !note !{}
-    "#]],
+            -  %p = phi i32 [ 1, %entry ], [ 2, %gone ], !note !{}
+            +  %p = phi i32 [ 1, %entry ], [ 1, %entry ], [ poison, %a ], [ poison, %b ], !note !{}
+        "#]],
     );
 }
 
@@ -307,4 +307,94 @@ join:
         +  ret float %c
     "#]],
     );
+}
+
+#[test]
+fn a_repeated_number_does_not_use_itself() {
+    let source =
+        "define i8 @f(i8 %x) {\n  %1 = add i8 %x, 1\n  %1 = mul$0 i8 %1, 2\n  ret i8 %1\n}\n";
+    check(
+        source,
+        "Renumber",
+        expect![[r#"
+        -  %1 = mul i8 %1, 2
+        -  ret i8 %1
+        +  %2 = mul i8 %1, 2
+        +  ret i8 %2
+    "#]],
+    );
+}
+
+#[test]
+fn a_declaration_passes_values_as_the_call_does() {
+    let call =
+        "%x = call zeroext addrspace(1) i8 @g$0(ptr byval(i64) align 8 %p, i8 noundef signext 1)";
+    check(
+        &format!("define void @f(ptr %p) {{\n  {call}\n  ret void\n}}\n"),
+        "Declare",
+        expect![[r#"
+            +
+            +declare zeroext i8 @g(ptr byval(i64) align 8, i8 signext) addrspace(1)
+        "#]],
+    );
+}
+
+#[test]
+fn a_phi_keeps_the_comments_of_its_entries() {
+    let source = "
+define i8 @f() {
+e:
+  br label %j
+j:
+  %p = phi$0 i8 [ 0, %j ], [ 1, %e ], ; a, b
+              [ 2, %gone ]
+  ret i8 %p
+}
+";
+    check(
+        source,
+        "Match the phi",
+        expect![[r#"
+        -  %p = phi i8 [ 0, %j ], [ 1, %e ], ; a, b
+        -              [ 2, %gone ]
+        +  %p = phi i8 [ 1, %e ] ; a, b
+        +
+    "#]],
+    );
+}
+
+#[test]
+fn sroa_leaves_other_lines_as_they_are() {
+    let source = "
+define i8 @f(i8) { ; header
+  %a = alloca$0 i8
+  store i8 %0, ptr %a
+  %k = fadd float 1.5, 2.5   ; spelling
+  switch i8 %0, label %next [ ; inside
+    i8 u0x1, label %next ]
+
+next: ; label
+  %v = load i8, ptr %a
+  ret i8 %v
+}
+";
+    check(
+        source,
+        "Apply SROA",
+        expect![[r#"
+        -  %a = alloca i8
+        -  store i8 %0, ptr %a
+        -  %v = load i8, ptr %a
+        -  ret i8 %v
+        +  ret i8 %0
+    "#]],
+    );
+}
+
+#[test]
+fn no_pass_is_offered_for_the_ir_of_a_machine_function() {
+    let fixture =
+        Fixture::new("--- |\n  define void @f() {\n    %a = alloca$0 i8\n    ret void\n  }\n...\n");
+    let offered = actions(&fixture.snapshot, TextRange::empty(fixture.at), &Options::default());
+    assert_eq!(offered.iter().map(|it| &it.title).collect::<Vec<_>>(), ["Name all values"]);
 }
