@@ -120,7 +120,7 @@ export class Workbench {
     // In a group of its own, so that its extension host and language server end with it.
     this.server = spawn("code-server", [...places, ...flags], { ...options, detached: true, stdio: ["ignore", "pipe", "ignore"] });
     // Its own group does not get the terminal's interrupt.
-    process.once("exit", () => this.server?.kill());
+    process.once("exit", () => this.killServer());
     const address = await addressOf(this.server);
     this.server.stdout?.resume();
 
@@ -134,11 +134,16 @@ export class Workbench {
 
   async stop(): Promise<void> {
     await this.browser?.close();
-    if (this.server?.pid !== undefined && this.server.exitCode === null) {
-      process.kill(-this.server.pid, "SIGKILL");
+    if (this.server && this.killServer()) {
       await once(this.server, "exit");
     }
     rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  /** Whether code-server was still running. */
+  private killServer(): boolean {
+    const { pid, exitCode, signalCode } = this.server ?? {};
+    return pid !== undefined && exitCode === null && signalCode === null && process.kill(-pid, "SIGKILL");
   }
 
   /** The editor group in a column, counted from 0. */
