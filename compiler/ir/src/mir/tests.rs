@@ -269,6 +269,16 @@ fn what_llc_reads_is_at_most_a_warning() {
 }
 
 #[test]
+fn a_body_with_escapes_is_left_to_llvm() {
+    let file = r#"---
+name: f
+jumpTable: { kind: inline, entries: [ { id: 0, blocks: [ '%bb.0' ] } ] }
+body: "bb.0:\n  S_ENDPGM 0\n"
+"#;
+    assert_eq!(diagnose(file), "");
+}
+
+#[test]
 fn no_damage_makes_it_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
     let start = FILE.find("name: f").unwrap();

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use lowerlens_ir::mir::{Bank, Constraint, Function, Instruction, Properties, Vreg};
+use lowerlens_ir::mir::{Bank, Constraint, Function, Instruction, Opcode, Properties, Vreg};
 use lowerlens_ir::preview::{Change, Fate, Link, Reason};
 use rustc_hash::FxHashSet;
 use strum::EnumMessage;
@@ -111,7 +111,12 @@ impl Banked<'_> {
                 if self.uniformity.is_divergent(result) { "a divergent " } else { "a uniform " };
         }
         text.extend(["`", self.name(inst), "`"]);
-        if let Some(ty) = inst.operands.first().and_then(|first| self.source.ty(first)) {
+        // A comparison's rule goes by what it compares.
+        let compares =
+            matches!(inst.opcode, Opcode::G_ICMP | Opcode::G_FCMP | Opcode::G_IS_FPCLASS);
+        if let Some(ty) =
+            inst.operands.iter().skip(compares.into()).find_map(|it| self.source.ty(it))
+        {
             text += " of `";
             ty.push_to(&mut text);
             text.push('`');

@@ -80,7 +80,13 @@ impl<'a> Causes<'a> {
             let further = cause.origin().and_then(|origin| self.sources.get(&origin));
             self.sources.insert(step, further.copied().unwrap_or(step));
         }
-        Some(function.insts[self.inst(self.sources[&subject])?].line)
+        let source = self.sources[&subject];
+        let is_far = source != subject && self.uniformity.cause(subject)?.origin() != Some(source);
+        if let (Subject::Value(start), true) = (source, is_far) {
+            text.push_str("; the divergence starts at ");
+            push_name(text, function, start);
+        }
+        Some(function.insts[self.inst(source)?].line)
     }
 
     /// Why `subject`, which is at `inst`, is divergent.

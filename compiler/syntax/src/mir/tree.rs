@@ -6,14 +6,14 @@ use smol_str::SmolStr;
 use text_size::TextRange;
 
 use super::token::{Token, TokenKind, tokens};
-use super::yaml::{NodeKind, Yaml};
+use super::yaml::{Node, NodeKind, Yaml};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tree {
     pub yaml: Yaml,
     /// The value of `name:`, and its range inside any quotes.
     pub name: Option<(SmolStr, TextRange)>,
-    /// The lines of the `body:` block.
+    /// The lines of the `body:` block. A quoted body with escapes or line breaks is not read.
     pub body: Option<TextRange>,
     /// The body's tokens, without comments and line ends.
     pub tokens: Vec<Token>,
@@ -64,7 +64,10 @@ impl Tree {
         let yaml = Yaml::new(text);
         let root = yaml.root(text);
         let name = root.get("name").and_then(|name| Some((name.value()?.into(), name.content()?)));
-        let body = root.get("body").and_then(|body| body.content());
+        let is_literal = |body: &Node<'_>| {
+            body.kind() != NodeKind::Quoted || !text[body.range()].contains(['\\', '\n'])
+        };
+        let body = root.get("body").filter(is_literal).and_then(Node::content);
         let mut tree =
             Self { yaml, name, body, tokens: vec![], comments: vec![], statements: vec![] };
         if let Some(body) = body {

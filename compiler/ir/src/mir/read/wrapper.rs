@@ -87,7 +87,9 @@ impl Reader<'_> {
             }
         }
         self.machine_metadata.sort_unstable();
-        for node in tree.yaml.nodes(self.text) {
+        // The wrapper names blocks, which a body that was not read may have.
+        let has_unread_body = tree.body.is_none() && root.get("body").is_some();
+        for node in tree.yaml.nodes(self.text).filter(|_| !has_unread_body) {
             self.scalar_mentions(node);
         }
     }

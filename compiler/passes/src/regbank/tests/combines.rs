@@ -234,7 +234,8 @@ fn parts_that_were_computed_apart_are_merged_in_vgprs() {
         %8:vgpr(<2 x s32>) = G_BUILD_VECTOR %4(s32), %6(s32)
         $vgpr0_vgpr1 = COPY %8(<2 x s32>)
         ; line 5: Combined: a value that was read out of a VGPR and copied back stays in the VGPR.
-    "#]].assert_eq(&show("gfx942", Until::Combiner, "Combined", body));
+    "#]]
+    .assert_eq(&show("gfx942", Until::Combiner, "Combined", body));
 }
 
 #[test]

@@ -209,6 +209,12 @@ fn what_cannot_be_previewed_is_refused() {
 }
 
 #[test]
+fn a_comparison_is_named_by_what_it_compares() {
+    let body = "%0:_(s64) = COPY $vgpr0_vgpr1\n%1:_(s1) = G_ICMP intpred(eq), %0, %0";
+    assert!(show("gfx942", Until::Rules, "Rule", body).contains("`G_ICMP` of `s64`"));
+}
+
+#[test]
 fn features_choose_the_wave_size() {
     let sizes = [("", ""), ("gfx1100", ""), ("gfx1100", "+dpp,+wavefrontsize64")];
     assert_eq!(
@@ -266,8 +272,8 @@ fn uniformity_is_printed_in_llvms_layout() {
         END BLOCK
         `%0` is divergent: it is a copy of a register with a value for each lane. (from None)
         `%4` is divergent: it uses `%0`. (from Some(4))
-        The branch is divergent: it uses `%4`. (from Some(4))
-        `%5` is divergent: it reads `%3` after a loop that `bb.1` lets lanes leave in different rounds. (from Some(4))
+        The branch is divergent: it uses `%4`; the divergence starts at `%0`. (from Some(4))
+        `%5` is divergent: it reads `%3` after a loop that `bb.1` lets lanes leave in different rounds; the divergence starts at `%0`. (from Some(4))
     "#]].assert_eq(&(preview.output.text.clone() + &reasons.collect::<String>()));
 }
 
