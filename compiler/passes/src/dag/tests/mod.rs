@@ -38,16 +38,18 @@ fn an_odd_width_is_combined_and_promoted() {
     story(
         "define i48 @f(i48 %a) {\n  %r = mul i48 %a, 8\n  ret i48 %r\n}\n",
         expect![[r#"
-        dag-built
-          t8: i48 = mul t6, Constant:i48<8>
-        dag-combined
-          ; `mul` by a power of two becomes `shl`, before type legalization
-          t20: i48 = shl t6, Constant:i32<3>
-        dag-types
-          ; `i48` is promoted to `i64`: `shl` ignores the new high bits
-          t21: i64 = shl t5, Constant:i32<3>
-        dag-legal
-    "#]],
+            dag-built
+              t8: i48 = mul t6, Constant:i48<8>
+            dag-combined
+              ; `mul` by a power of two becomes `shl`, before type legalization
+              t20: i48 = shl t6, Constant:i32<3>
+            dag-types
+              ; `i48` is promoted to `i64`: `shl` ignores the new high bits
+              t21: i64 = shl t5, Constant:i32<3>
+            dag-legal
+              ; `shl` is folded into `srl`, after operation legalization
+              ; `shl` is folded away together with the `truncate` that uses it, after operation legalization
+        "#]],
     );
 }
 
@@ -58,12 +60,44 @@ fn a_wide_minimum_expands() {
     story(
         text,
         expect![[r#"
-        dag-built
-          t25: i64,i64,ch = opaque<call @llvm.umin.i128> t0, t9, t10, t20, t21
-          t26: i128 = build_pair t25, t25:1
-        dag-combined
-          t25: i64,i64,ch = opaque<call @llvm.umin.i128> t0, t9, t10, t20, t21
-    "#]],
+            dag-built
+              t23: i128 = umin t11, t22
+            dag-types
+              ; `umin i128` expands to two `i64` halves: it becomes compares and selects on the halves
+              ; `i128` is two `i64` halves: `setcc` compares the high ones, and the low ones on a tie
+              ; `select i128` expands to two `i64` halves: it picks each under the same condition
+              ; `srl i128` expands to two `i64` halves: it moves one half into the other's place
+              ; `i128` is two `i64` halves: `truncate` needs only the low one
+              t51: i1 = setcc t10, t21, seteq:ch
+              t48: i1 = setcc t9, t20, setult:ch
+              t49: i1 = setcc t10, t21, setult:ch
+              t52: i1 = select t51, t48, t49
+              t53: i64 = select t52, t9, t20
+              t54: i64 = select t52, t10, t21
+            dag-legal
+              ; a 64-bit `select` picks each word
+              ; a 64-bit `select` picks each word
+              t51: i1 = setcc t10, t21, seteq:ch
+              t48: i1 = setcc t9, t20, setult:ch
+              t49: i1 = setcc t10, t21, setult:ch
+              t52: i1 = select t51, t48, t49
+              t84: v2i32 = bitcast t9
+              t85: i32 = extract_vector_elt t84, Constant:i32<0>
+              t87: v2i32 = bitcast t20
+              t88: i32 = extract_vector_elt t87, Constant:i32<0>
+              t90: i32 = select t52, t85, t88
+              t86: i32 = extract_vector_elt t84, Constant:i32<1>
+              t89: i32 = extract_vector_elt t87, Constant:i32<1>
+              t91: i32 = select t52, t86, t89
+              t66: v2i32 = bitcast t10
+              t67: i32 = extract_vector_elt t66, Constant:i32<0>
+              t69: v2i32 = bitcast t21
+              t70: i32 = extract_vector_elt t69, Constant:i32<0>
+              t72: i32 = select t52, t67, t70
+              t68: i32 = extract_vector_elt t66, Constant:i32<1>
+              t71: i32 = extract_vector_elt t69, Constant:i32<1>
+              t73: i32 = select t52, t68, t71
+        "#]],
     );
 }
 
@@ -111,20 +145,21 @@ declare {i48, float} @other(i48)
           t8: i32,ch = load<(dereferenceable invariant load (s32) from constant-pool + 8, align 8, basealign 16, addrspace 4)> t0, t7, undef:i64
           t10: i8 = truncate t8
           t11: i32,ch = opaque<call @llvm.amdgcn.workitem.id.x> t0
-          t12: i64 = sign_extend t11
-          t14: i64 = shl t12, Constant:i32<4>
-          t15: i64 = ptradd inbounds t5, t14
-          t17: i64 = ptradd nuw inbounds t15, Constant:i64<8>
-          t19: ch = CopyToReg t0, Register:i64 %2, t17
-          t20: i48,ch = load<(load (s48) from %ir.at, align 4, addrspace 1)> t0, t17, undef:i64
-          t21: i64 = any_extend t20
-          t23: ch = CopyToReg t0, Register:i64 %0, t21
-          t26: i1 = setcc t10, Constant:i8<0>, seteq:ch
-          t30: ch = CopyToReg t0, Register:i64 %1, Constant:i64<7>
-          t31: ch = TokenFactor t19, t23, t30
-          t33: i1 = xor t26, Constant:i1<-1>
-          t35: ch = brcond t31, t33, BasicBlock:ch<%bb.2>
-          t37: ch = br t35, BasicBlock:ch<%bb.1>
+          t13: i32 = AssertZext t11, ValueType:ch:i10
+          t14: i64 = sign_extend t13
+          t16: i64 = shl t14, Constant:i32<4>
+          t17: i64 = ptradd inbounds t5, t16
+          t19: i64 = ptradd nuw inbounds t17, Constant:i64<8>
+          t21: ch = CopyToReg t0, Register:i64 %2, t19
+          t22: i48,ch = load<(load (s48) from %ir.at, align 4, addrspace 1)> t0, t19, undef:i64
+          t23: i64 = any_extend t22
+          t25: ch = CopyToReg t0, Register:i64 %0, t23
+          t28: i1 = setcc t10, Constant:i8<0>, seteq:ch
+          t32: ch = CopyToReg t0, Register:i64 %1, Constant:i64<7>
+          t33: ch = TokenFactor t21, t25, t32
+          t35: i1 = xor t28, Constant:i1<-1>
+          t37: ch = brcond t33, t35, BasicBlock:ch<%bb.2>
+          t39: ch = br t37, BasicBlock:ch<%bb.1>
 
         Initial selection DAG: %bb.1 'k:call'
           t0: ch,glue = EntryToken
@@ -201,7 +236,14 @@ fn explained(new: &str) -> String {
 
 #[test]
 fn llvms_steps_are_named_where_ours_give_the_same_nodes() {
-    expect![[r#""#]].assert_eq(&explained("shl"));
+    expect![[r#"
+        1: `mul` by a power of two becomes `shl`, before type legalization
+            - t3: i48 = mul t2, Constant:i48<8>
+            + t7: i48 = shl t2, Constant:i32<3>
+        1: `i48` is promoted to `i64`: `shl` ignores the new high bits
+        2: `i48` is promoted to `i64`: `add` ignores the new high bits
+    "#]]
+    .assert_eq(&explained("shl"));
 }
 
 #[test]
