@@ -141,12 +141,12 @@ impl Verdicts {
                 .is_ok_and(|target| it.is_meant_for(&target))
         };
         let failure = failure.filter(|_| Subject::of_item(function).is_some_and(is_meant));
-        let stop = failure.filter(|it| it.kind == FailureKind::Backend).and_then(|failure| {
+        let stop = failure.filter(|it| it.kind == FailureKind::Backend).map(|failure| {
             let line = LineIndex::new(function.text()).range(failure.line.unwrap_or(0));
             let text = &function.text()[line];
             let indent = offset(text.len() - text.trim_start().len());
             let range = TextRange::at(line.start() + indent, offset(text.trim().len()));
-            Some(Diagnostic::warning(BACKEND, range, failure.message.clone()))
+            Diagnostic::warning(BACKEND, range, failure.message.clone())
         });
         let key = Fingerprint::of(function);
         let old = match &stop {

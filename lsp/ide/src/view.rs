@@ -104,7 +104,7 @@ fn tidied(listing: &Listing, syntax: Syntax, detail: Detail) -> Listing {
     let mut follows_blank = true;
     for (line, links) in linked_lines(listing) {
         let is_blank = line.trim().is_empty();
-        if !noise.hides(line) && !(is_blank && follows_blank) {
+        if !(noise.hides(line) || is_blank && follows_blank) {
             builder.line("", (&without_location(line), links));
             follows_blank = is_blank;
         }

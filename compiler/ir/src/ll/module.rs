@@ -67,7 +67,7 @@ impl Module {
         let trees: Vec<_> =
             pieces.par_iter().map(|piece| Tree::new(&text[piece.bytes.clone()])).collect();
         let mut module = Self { scope: PlainScope::new(&trees), ..Self::default() };
-        let read = |tree| Reading { occurrences: Vec::new(), ..read_item(tree, &module.scope) };
+        let read = |tree| read::read_entities(tree, &module.scope);
         let readings: Vec<_> = trees.par_iter().map(read).collect();
         module.entities.reserve(readings.iter().map(|reading| reading.entities.len()).sum());
         for (piece, reading) in pieces.iter().zip(readings) {

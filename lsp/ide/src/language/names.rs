@@ -73,8 +73,8 @@ pub(super) fn machine_function<'a>(module: Module<'a>, name: &Name) -> Option<It
 /// The written name that holds `at`, or else the one that ends there.
 pub(super) fn mention_at(snapshot: &Snapshot, at: TextSize) -> Option<(Item<'_>, Mention)> {
     let item = snapshot.item_at(at)?;
-    let touching = mentions(item, TextRange::empty(at)).into_iter();
-    Some((item, touching.filter(|it| !it.range.is_empty()).next_back()?))
+    let mut touching = mentions(item, TextRange::empty(at)).into_iter();
+    Some((item, touching.rfind(|it| !it.range.is_empty())?))
 }
 
 /// The names of an item that touch a range of the document, in order.

@@ -26,6 +26,7 @@ use crate::toolchains::Llvm;
 const PATIENCE: Duration = Duration::from_millis(700);
 const HISTORY_PATIENCE: Duration = Duration::from_millis(100);
 
+type History = (Llvm, PassesJob, watch::Sender<Option<Arc<Passes>>>);
 type Stages = Vec<(NamedStage, Progress)>;
 
 /// The previews of the function that the user is at. Dropping it ends those still running.
@@ -34,7 +35,7 @@ pub struct Focus {
     function: TextRange,
     stages: watch::Receiver<Stages>,
     /// Listing the passes costs more than all else, so only a hover starts it.
-    history: Mutex<Option<(Llvm, PassesJob, watch::Sender<Option<Arc<Passes>>>)>>,
+    history: Mutex<Option<History>>,
     passes: watch::Receiver<Option<Arc<Passes>>>,
     running: CancelOnDrop,
 }

@@ -23,6 +23,8 @@ pub(super) enum Mode {
     Interface,
     /// Only diagnostics are wanted, so what no check needs is dropped.
     Check,
+    /// Everything but occurrences.
+    Typed,
     Full,
 }
 

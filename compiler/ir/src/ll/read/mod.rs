@@ -51,6 +51,11 @@ pub fn read_item(tree: &Tree<'_>, scope: &dyn Scope) -> Reading {
     read(tree, scope, Mode::Full)
 }
 
+/// As `read_item`, without occurrences.
+pub(super) fn read_entities(tree: &Tree<'_>, scope: &dyn Scope) -> Reading {
+    read(tree, scope, Mode::Typed)
+}
+
 /// The diagnostics of an item, in the order of the text, at less cost than `read_item`.
 pub fn check_item(tree: &Tree<'_>, scope: &dyn Scope) -> Vec<Diagnostic> {
     read(tree, scope, Mode::Check).diagnostics
@@ -67,7 +72,7 @@ fn read(tree: &Tree<'_>, scope: &dyn Scope, mode: Mode) -> Reading {
             _ => other(&mut reader, syntax, &mut reading.occurrences),
         };
         Verifier { tree, scope, diagnostics: &mut reader.diagnostics }.entity(&entity, syntax);
-        if mode == Mode::Full {
+        if mode != Mode::Check {
             reading.entities.push(entity);
         }
     }

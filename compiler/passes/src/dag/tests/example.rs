@@ -29,8 +29,10 @@ struct Reader<'g> {
     g: &'g Graph,
     vt: Vt,
     chain: Cell<Val<'g>>,
-    inputs: RefCell<BTreeMap<String, (Vt, Registers, Vec<String>)>>,
+    inputs: RefCell<BTreeMap<String, Input>>,
 }
+
+type Input = (Vt, Registers, Vec<String>);
 
 impl<'g> Reader<'g> {
     fn named_type(&self, name: &str) -> Vt {

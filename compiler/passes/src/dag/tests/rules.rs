@@ -125,8 +125,9 @@ fn lines(table: &str) -> impl Iterator<Item = &str> {
 fn widths(formula: usize, widest: u32, period: usize) -> impl Iterator<Item = u32> {
     let all = std::env::var_os("DAG_ALL_WIDTHS").is_some();
     let is_edge = |width| matches!(width, 1 | 16 | 32 | 64 | 128);
-    (1..=widest)
-        .filter(move |&width| all || is_edge(width) || (width as usize + formula) % period == 0)
+    (1..=widest).filter(move |&width| {
+        all || is_edge(width) || (width as usize + formula).is_multiple_of(period)
+    })
 }
 
 fn illegal_type(dag: &Dag, gpu: Gpu) -> Option<Vt> {
