@@ -121,7 +121,7 @@ pub(crate) fn first_error(db: &dyn Database, item: ItemInput) -> Option<&Diagnos
     diagnostics.iter().find(|it| it.severity == syntax::Severity::Error)
 }
 
-pub(crate) fn entity<'db>(
+fn entity<'db>(
     db: &'db dyn Database,
     module: ModuleInput,
     symbol: &Symbol,

@@ -169,12 +169,6 @@ impl<'a> Module<'a> {
         self.summary()
     }
 
-    /// The typed form of a top-level name's first definition.
-    pub fn typed(self, symbol: &Symbol) -> Option<&'a ll::Entity> {
-        self.snapshot.read_new_items();
-        queries::entity(&self.snapshot.db, self.input(), symbol)
-    }
-
     fn summary(self) -> &'a queries::Summary {
         self.snapshot.read_new_items();
         queries::summary(&self.snapshot.db, self.input())
