@@ -150,7 +150,6 @@ fn fixed_point(n: Val<'_>) -> Option<Val<'_>> {
 }
 
 pub(super) fn abs(a: Val<'_>) -> Val<'_> {
-    let a = a.unary(Op::Freeze);
     match a.g.gpu.has(Op::Smax, a.vt()) {
         true => a.binary(Op::Smax, -a),
         false => (a ^ a.sign_mask()) - a.sign_mask(),

@@ -5,10 +5,12 @@ use std::ops;
 
 use lowerlens_ir::dag::{Access, Cond, Dag, Detail, Flags, Int, Node, Op, Value, Vt};
 use num_bigint::BigInt;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::fold;
 use super::gpu::{Gpu, shift_amount_type};
+use super::known::Known;
 
 pub(super) struct Graph {
     dag: RefCell<Dag>,
@@ -17,6 +19,9 @@ pub(super) struct Graph {
     pub line: Cell<Option<u32>>,
     /// While a step of LLVM's is checked: the value that LLVM made.
     pub replayed: Cell<Option<Value>>,
+    /// While the combiner runs: known bits, each with the depth from which they were found. Every
+    /// rule asks about the same few nodes.
+    pub known: RefCell<Option<FxHashMap<Value, (u32, Known)>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +40,8 @@ impl PartialEq for Val<'_> {
 
 impl Graph {
     pub fn new(dag: Dag, gpu: Gpu) -> Self {
-        Self { dag: RefCell::new(dag), gpu, line: Cell::new(None), replayed: Cell::new(None) }
+        let (line, replayed, known) = Default::default();
+        Self { dag: RefCell::new(dag), gpu, line, replayed, known }
     }
 
     /// Whether a step of LLVM's is being checked. LLVM has then found the step worthwhile, and the

@@ -153,7 +153,19 @@ impl Val<'_> {
         }
     }
 
-    pub fn known_at(self, depth: u32) -> Known {
+    fn known_at(self, depth: u32) -> Known {
+        let cached = self.g.known.borrow().as_ref().and_then(|all| all.get(&self.value).copied());
+        if let Some((_, known)) = cached.filter(|&(from, _)| from <= depth) {
+            return known;
+        }
+        let known = self.find_known(depth);
+        if let Some(all) = &mut *self.g.known.borrow_mut() {
+            all.insert(self.value, (depth, known));
+        }
+        known
+    }
+
+    fn find_known(self, depth: u32) -> Known {
         use Op::*;
         let (op, vt) = (self.op(), self.vt());
         let width = vt.lane_bits();

@@ -130,7 +130,7 @@ fn scalar(n: Val<'_>) -> Lowered<'_> {
             (count_zeros(n), "`{op}` becomes a search for the first set bit in each word")
         }
         (Parity, _) => (a.unary(Ctpop) & a.like(1), "`parity` is the low bit of a count"),
-        (Abs, _) => (expansions::abs(a), "`abs` is made of simpler operations"),
+        (Abs, _) => (expansions::abs(a.unary(Freeze)), "`abs` is made of simpler operations"),
         (Rotl | Rotr, _) => {
             (expansions::rotate(n), "`{op}` becomes the rotate or shifts that exist")
         }

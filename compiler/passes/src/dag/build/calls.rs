@@ -7,6 +7,7 @@ use smol_str::format_smolstr;
 
 use super::instructions::flags;
 use super::{Builder, Registers};
+use crate::dag::gpu::shift_amount_type;
 use crate::dag::graph::{Val, Vals};
 use crate::rewrite::Anchor;
 
@@ -142,6 +143,9 @@ impl<'g> Builder<'_, 'g> {
             Op::Fshl | Op::Fshr if args.first() == args.get(1) => {
                 op = if op == Op::Fshl { Op::Rotl } else { Op::Rotr };
                 args.remove(0);
+            }
+            Op::Sshlsat | Op::Ushlsat => {
+                args[1] = args[1].resize(Op::ZeroExtend, shift_amount_type(args[0].vt()));
             }
             Op::FpToSintSat | Op::FpToUintSat => args.push(g.type_operand(types.first()?.scalar())),
             _ => {}

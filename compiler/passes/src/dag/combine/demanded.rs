@@ -253,7 +253,9 @@ impl<'g> Combiner<'g> {
     }
 
     fn search(&self, n: Val<'g>, demand: Demand, depth: u32) -> Option<Rewrite<'g>> {
-        let is_inner = n.read(|node| !node.operands.is_empty() && node.types.len() == 1);
+        let is_inner = n.read(|node| {
+            node.op == CopyFromReg || (!node.operands.is_empty() && node.types.len() == 1)
+        });
         (is_inner && depth < MAX_DEPTH && is_covered(n)).then_some(())?;
         // Where everything is demanded, the node's own visit finds all that there is.
         let below = operand_demands(n, demand).into_iter().find_map(|(index, demand)| {

@@ -203,6 +203,8 @@ impl<'g> Combiner<'g> {
     }
 
     fn commit(&self, rewrite: &Rewrite<'g>, first: usize) {
+        // A demanded-bits rewrite changes bits of the values above it.
+        self.g.known.replace(Some(FxHashMap::default()));
         let made = first..self.g.dag().created();
         made.for_each(|index| self.add_to_worklist(NodeId::new(index)));
         for &(old, new) in &rewrite.values {
@@ -220,6 +222,7 @@ impl<'g> Combiner<'g> {
 pub(super) fn run(g: &Graph, level: Level, steps: &mut Vec<Step>) {
     let combiner = Combiner::new(g, level);
     g.edit().remove_unreachable();
+    g.known.replace(Some(FxHashMap::default()));
     let nodes = g.dag().printed();
     let mut fuel = FUEL_PER_NODE * nodes.len() + 1000;
     nodes.into_iter().for_each(|id| combiner.add_to_worklist(id));
@@ -235,6 +238,7 @@ pub(super) fn run(g: &Graph, level: Level, steps: &mut Vec<Step>) {
             fuel -= 1;
         }
     }
+    g.known.take();
     g.edit().remove_unreachable();
 }
 

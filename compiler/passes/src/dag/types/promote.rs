@@ -195,11 +195,11 @@ impl<'g> Legalizer<'g> {
                 )
             }
             Saddsat | Ssubsat | Sshlsat | Ushlsat => {
-                let second = match op {
-                    Saddsat | Ssubsat => self.any(n.arg(1))? << spare,
-                    _ => self.extended(n.arg(1), false)?,
+                let [first, second] = match op {
+                    Saddsat | Ssubsat => self.both_extended(n)?.map(|operand| operand << spare),
+                    _ => [self.any(n.arg(0))? << spare, self.extended(n.arg(1), false)?],
                 };
-                let top = (self.any(n.arg(0))? << spare).binary(op, second);
+                let top = first.binary(op, second);
                 let back = top.shift(if signed { Sra } else { Srl }, spare);
                 (back, "works in the top bits, so that it saturates at the old width")
             }
