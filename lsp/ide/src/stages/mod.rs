@@ -135,7 +135,10 @@ impl Plan {
                 _ => match ours() {
                     Some(Ok(ours)) => {
                         let mut ours = Arc::unwrap_or_clone(ours);
-                        ours.notes.push(sentence(&format!("LLVM's result is missing: {failure}")));
+                        if !ours.notes.iter().any(|note| note.contains(&failure.message)) {
+                            ours.notes
+                                .push(sentence(&format!("LLVM's result is missing: {failure}")));
+                        }
                         Ok(Arc::new(ours).into())
                     }
                     Some(Err(ours)) if ours.kind == FailureKind::Rejected => Err(ours),
