@@ -70,8 +70,9 @@ pub(super) fn editing(bench: &Bench) -> Result<()> {
     beside("Peak memory so far", session.peak_bytes(), "llvm-as", llvm_as.peak_bytes);
     whole_file_requests(&mut session, &text);
 
-    let (peer, mut mlir) = ("mlir-lsp-server", mlir_session(bench, &path)?);
-    let peer_edit = percentile(50, (0..3).map(|_| mlir.insert([0, 0], " ")));
+    let peer = "mlir-lsp-server";
+    let (mut mlir, imported) = mlir_session(bench, &path)?;
+    let peer_edit = percentile(50, (1..=3).map(|n| mlir.replace_all(&(" ".repeat(n) + &imported))));
     beside("Open to diagnostics", session.opening, peer, mlir.opening);
     beside("Edit in a body, p95", body_edit, peer, peer_edit);
     drop(mlir);
@@ -105,14 +106,17 @@ fn whole_file_requests(session: &mut Session, text: &str) {
     }
 }
 
-fn mlir_session(bench: &Bench, module: &std::path::Path) -> Result<Session> {
+fn mlir_session(bench: &Bench, module: &std::path::Path) -> Result<(Session, String)> {
     let mut translate = Command::new(bench.llvm.join("mlir-translate"));
     let imported = crate::oracle::capture(translate.arg("--import-llvm").arg(module), "")
         .context("install mlir-22-tools")?;
     anyhow::ensure!(imported.succeeded(), "mlir-translate failed: {}", imported.stderr);
     let mut server = Command::new(bench.llvm.join("mlir-lsp-server"));
     server.arg("--log=error");
-    Ok(Session::open(Client::start(server, json!({})), "large.mlir", &imported.stdout))
+    Ok((
+        Session::open(Client::start(server, json!({})), "large.mlir", &imported.stdout),
+        imported.stdout,
+    ))
 }
 
 pub(super) fn assembly(bench: &Bench) -> Result<()> {

@@ -35,18 +35,16 @@ impl Session {
     pub fn open(mut client: Client, name: &str, text: &str) -> Self {
         let uri = format!("file:///{name}");
         let document = json!({ "uri": uri, "languageId": "", "version": 0, "text": text });
-        let message = json!({ "jsonrpc": "2.0", "method": "textDocument/didOpen", "params": { "textDocument": document } });
-        let message = message.to_string();
-        let opening = timed(|| {
-            client.send_raw(&message);
-            let diagnostics = client.diagnostics();
-            assert!(
-                diagnostics.iter().all(|it| it["severity"] != 1),
-                "{name}: {:?}",
-                diagnostics[0]
-            );
-        });
+        let opening =
+            until_diagnostics(&mut client, "didOpen", json!({ "textDocument": document }));
         Self { client, uri, opening }
+    }
+
+    /// An edit as a server takes it that has no incremental sync.
+    pub fn replace_all(&mut self, text: &str) -> Duration {
+        let document = json!({ "uri": self.uri, "version": 0 });
+        let parameters = json!({ "textDocument": document, "contentChanges": [{ "text": text }] });
+        until_diagnostics(&mut self.client, "didChange", parameters)
     }
 
     /// From typing `text` at a place to the diagnostics.
@@ -95,6 +93,16 @@ impl Session {
     pub fn peak_bytes(&self) -> u64 {
         memory(&self.client, "VmHWM:")
     }
+}
+
+/// The time that the client takes to write a large text as JSON does not count.
+fn until_diagnostics(client: &mut Client, method: &str, parameters: Value) -> Duration {
+    let message = json!({ "jsonrpc": "2.0", "method": format!("textDocument/{method}"), "params": parameters }).to_string();
+    timed(|| {
+        client.send_raw(&message);
+        let error = client.diagnostics().into_iter().find(|it| it["severity"] == 1);
+        assert_eq!(error, None);
+    })
 }
 
 /// A line of the server's status in `/proc`, in bytes.

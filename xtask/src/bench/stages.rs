@@ -46,7 +46,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let path = bench.folder.join("unoptimized.ll");
     let mut clang = Command::new(bench.llvm.join("clang"));
     clang
-        .args("-S -emit-llvm -w -std=c++20 -O0 -Xclang -disable-O0-optnone -o".split(' '))
+        .args(
+            "-S -emit-llvm -w -std=c++20 -O0 -Xclang -disable-O0-optnone -DCOPIES=2 -o".split(' '),
+        )
         .arg(&path);
     ensure!(
         clang.arg(crate::workspace_root().join("xtask/programs/features.cpp")).status()?.success(),
