@@ -88,7 +88,7 @@ need_rust() {
 
 # Node.js, and the extension's packages as the lock file has them.
 need_node() {
-    need_conda node nodejs=22 at_least 20.19 node --version
+    need_conda node nodejs=26 at_least 26.0 node --version
     if ! [ vscode-extension/node_modules/.package-lock.json -nt vscode-extension/package-lock.json ]; then
         say "Installing the extension's packages with npm"
         npm --prefix vscode-extension ci --ignore-scripts --no-audit --no-fund --loglevel error

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import * as path from "node:path";
 import { after, afterEach, before, test } from "node:test";
-import { kernelLine } from "./example";
-import { eventually, shows, textOf, Workbench } from "./workbench";
+import { kernelLine } from "./example.ts";
+import { eventually, shows, textOf, Workbench } from "./workbench.ts";
 
 const code = new Workbench();
 const marker = path.join(code.folder, "written");
@@ -24,7 +24,7 @@ before(async () => {
 });
 
 // What the last step of each test left on the screen, for whoever has to explain a failure.
-afterEach(({ name }) => code.page.screenshot({ path: path.join(__dirname, "screens", `${name}.png`) }));
+afterEach(({ name }) => code.page.screenshot({ path: path.join(import.meta.dirname, "../out/screens", `${name}.png`) }));
 
 after(() => code.stop());
 

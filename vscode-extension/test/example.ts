@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import * as path from "node:path";
-import { REPOSITORY } from "./workbench";
+import { REPOSITORY } from "./workbench.ts";
 
 /** The line of examples/kernel.ll, from 1, that holds some text. */
 export function kernelLine(text: string): number {

@@ -2,15 +2,19 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import * as path from "node:path";
 import { test } from "node:test";
-import { loadWASM, OnigScanner, OnigString } from "vscode-oniguruma";
-import { INITIAL, parseRawGrammar, Registry } from "vscode-textmate";
+import oniguruma from "vscode-oniguruma";
+import textmate from "vscode-textmate";
+
+// Node.js cannot see the named exports of these two.
+const { loadWASM, OnigScanner, OnigString } = oniguruma;
+const { INITIAL, parseRawGrammar, Registry } = textmate;
 
 const registry = new Registry({
-  onigLib: readFile(require.resolve("vscode-oniguruma/release/onig.wasm"))
+  onigLib: readFile(new URL(import.meta.resolve("vscode-oniguruma/release/onig.wasm")))
     .then(loadWASM)
     .then(() => ({ createOnigScanner: (patterns) => new OnigScanner(patterns), createOnigString: (text) => new OnigString(text) })),
   loadGrammar: async (scope) => {
-    const file = path.join(__dirname, "../syntaxes", `${scope.replace("source.", "")}.tmLanguage.json`);
+    const file = path.join(import.meta.dirname, "../syntaxes", `${scope.replace("source.", "")}.tmLanguage.json`);
     return parseRawGrammar(await readFile(file, "utf8"), file);
   },
 });

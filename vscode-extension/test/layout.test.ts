@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Graph } from "../src/protocol";
-import { neighbourhood, nodesAt, place, REACH } from "../src/webview/layout";
+import type { Graph } from "../src/protocol.ts";
+import { neighbourhood, nodesAt, place, REACH } from "../src/webview/layout.ts";
 
 /** Node `n` is for line `10 * n` and follows node `n - 1`. */
 function chain(length: number): Graph {

@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { copyFileSync } from "node:fs";
 import * as path from "node:path";
-import { kernelLine } from "./example";
-import { eventually, REPOSITORY, shows, textOf, Workbench } from "./workbench";
+import { kernelLine } from "./example.ts";
+import { eventually, REPOSITORY, shows, textOf, Workbench } from "./workbench.ts";
 
 const [output = ".", file = path.join(REPOSITORY, "examples/kernel.ll"), at] = process.argv.slice(2);
 const name = path.basename(file);

@@ -12,7 +12,7 @@ import { type Browser, chromium, type FrameLocator, type Locator, type Page } fr
 
 const PATIENCE_MS = Number(process.env.LOWERLENS_TEST_PATIENCE_MS ?? 120_000);
 const POLL_MS = 100;
-export const REPOSITORY = path.resolve(__dirname, "../..");
+export const REPOSITORY = path.resolve(import.meta.dirname, "../..");
 
 /** Nothing pops up, animates or asks the network. */
 const QUIET = {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Cfg;
 use super::cfg::{DepthFirst, UNREACHED};
@@ -29,7 +29,7 @@ pub struct Cycles<B> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct CycleData<B> {
-    entries: SmallVec<[B; 2]>,
+    entries: SmallVec<B, 2>,
     parent: PackedOption<Cycle>,
     depth: u32,
     span: Range<u32>,
@@ -133,7 +133,7 @@ impl<B: EntityRef> Finder<'_, B> {
         let cycle = self.nest.cycles.next_key();
         self.enclosing.push(cycle);
         self.nest.innermost[header.index()] = cycle.into();
-        let mut entries = smallvec![header];
+        let mut entries = SmallVec::from([header]);
         let mut size = 1;
         while let Some(block) = self.pending.pop() {
             let ways_in = match self.nest.innermost(block).map(|inner| self.largest_around(inner)) {
@@ -150,7 +150,7 @@ impl<B: EntityRef> Finder<'_, B> {
                     self.nest.innermost[block.index()] = cycle.into();
                     self.offsets[block.index()] = size;
                     size += 1;
-                    smallvec![block]
+                    SmallVec::from([block])
                 }
             };
             entries.extend(ways_in.into_iter().filter(|&way| self.queue_predecessors(header, way)));

@@ -52,8 +52,8 @@ pub enum Detail {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
     pub op: Op,
-    pub types: SmallVec<[Vt; 2]>,
-    pub operands: SmallVec<[Value; 3]>,
+    pub types: SmallVec<Vt, 2>,
+    pub operands: SmallVec<Value, 3>,
     pub detail: Detail,
     pub flags: Flags,
     /// Whether its value can differ between the lanes of a wave.
@@ -68,8 +68,8 @@ impl Node {
     pub fn new(op: Op, types: &[Vt], operands: &[Value]) -> Self {
         Self {
             op,
-            types: SmallVec::from_slice(types),
-            operands: SmallVec::from_slice(operands),
+            types: SmallVec::from(types),
+            operands: SmallVec::from(operands),
             detail: Detail::None,
             flags: Flags::empty(),
             divergent: false,
@@ -106,7 +106,7 @@ impl Node {
 pub struct Dag {
     nodes: PrimaryMap<NodeId, Node>,
     /// A user appears once for each use. Leaves, which thousands may use, keep no list.
-    users: SecondaryMap<NodeId, SmallVec<[NodeId; 4]>>,
+    users: SecondaryMap<NodeId, SmallVec<NodeId, 4>>,
     removed: EntitySet<NodeId>,
     by_key: FxHashMap<u64, NodeId>,
     next_number: u32,
@@ -257,7 +257,7 @@ impl Dag {
         if self[id].operands[..] == *operands {
             return id;
         }
-        let node = Node { operands: SmallVec::from_slice(operands), ..self[id].clone() };
+        let node = Node { operands: SmallVec::from(operands), ..self[id].clone() };
         let hash = node.key_hash();
         if let Some(twin) = self.twin(&node, hash) {
             self.absorb(twin, node.flags, node.line);
@@ -297,7 +297,7 @@ impl Dag {
                 if self.is_removed(user) || user == new.node {
                     continue;
                 }
-                let operands: SmallVec<[_; 4]> =
+                let operands: SmallVec<_, 4> =
                     self[user].operands.iter().map(|&operand| swap(operand)).collect();
                 let twin = self.set_operands(user, &operands);
                 if twin != user {

@@ -20,7 +20,7 @@ pub(super) enum Operand<'a> {
 pub(super) struct Line<'a> {
     /// Without operands or source line.
     pub node: Node,
-    pub operands: SmallVec<[Operand<'a>; 4]>,
+    pub operands: SmallVec<Operand<'a>, 4>,
     /// As in `k.ll:3:1 @[ k.ll:9:1 ]`, or empty.
     pub location: &'a str,
 }

@@ -25,7 +25,7 @@ enum Input {
 
 struct Definition {
     node: Node,
-    inputs: SmallVec<[Input; 3]>,
+    inputs: SmallVec<Input, 3>,
 }
 
 /// The latest line that was read for each node of a block.
@@ -157,7 +157,7 @@ impl Definitions {
             let (old, new) = str::split_once(pair, " -> ")?;
             Some((value(old)?, value(new)?))
         };
-        let values: SmallVec<[_; 2]> = pairs.split(", ").map(pair).collect::<Option<_>>()?;
+        let values: SmallVec<_, 2> = pairs.split(", ").map(pair).collect::<Option<_>>()?;
         let demand =
             demand.map(|(root, bits)| (root, Int::new(history.vt(root).lane_bits(), bits)));
         let (old, new) = values[0];

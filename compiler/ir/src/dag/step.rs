@@ -54,7 +54,7 @@ impl Phase {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Replacement {
     /// Never empty.
-    pub values: SmallVec<[(Value, Value); 2]>,
+    pub values: SmallVec<(Value, Value), 2>,
     /// If a demanded-bits search found it: the value where that began, and the bits of it in use.
     pub demand: Option<(Value, Int)>,
     /// The nodes that have changed since the step before, as they were then.
@@ -79,9 +79,9 @@ struct Seen {
     old: (Op, Vt),
     new: (Op, Vt),
     /// The opcodes of the nodes that were made for it, without those that only join chains.
-    made: SmallVec<[Op; 4]>,
+    made: SmallVec<Op, 4>,
     /// The other lines whose nodes the rule looked through.
-    passed: SmallVec<[(u32, Op); 2]>,
+    passed: SmallVec<(u32, Op), 2>,
     /// `-` marks the replaced node, `+` a new one, and `=` an existing one that takes its place.
     figure: Vec<String>,
 }
@@ -150,7 +150,7 @@ impl Step {
         dag.draw(&mut figure, "  ", &passed);
         dag.draw(&mut figure, "- ", &[old.node]);
         dag.draw(&mut figure, if is_fresh(new.node) { "+ " } else { "= " }, &after);
-        let mut ops = SmallVec::<[Op; 4]>::new();
+        let mut ops = SmallVec::<Op, 4>::new();
         for op in made().map(|id| dag[id].op) {
             if !ops.contains(&op) && !matches!(op, Op::TokenFactor | Op::MergeValues) {
                 ops.push(op);

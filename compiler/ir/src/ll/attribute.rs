@@ -260,7 +260,7 @@ pub struct AttributeList {
     pub function: Attributes,
     pub result: Attributes,
     /// May be shorter than the parameters: use `param`.
-    pub params: SmallVec<[Attributes; 2]>,
+    pub params: SmallVec<Attributes, 2>,
 }
 
 impl AttributeList {

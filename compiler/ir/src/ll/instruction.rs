@@ -20,9 +20,9 @@ pub struct InstData {
     /// The result's type: `Void` when there is none.
     pub ty: Type,
     /// In the order that `Op` gives for each operation.
-    pub operands: SmallVec<[Value; 3]>,
+    pub operands: SmallVec<Value, 3>,
     /// A terminator's successors, or a phi's incoming blocks.
-    pub blocks: SmallVec<[Block; 4]>,
+    pub blocks: SmallVec<Block, 4>,
     pub flags: Flags,
     pub attachments: Attachments,
     /// An unnamed result that was read has its number here. The printer numbers one with `None`,
@@ -104,9 +104,9 @@ pub enum Op {
     /// `left, right, mask`
     ShuffleVector,
     /// `aggregate`
-    ExtractValue(SmallVec<[u32; 4]>),
+    ExtractValue(SmallVec<u32, 4>),
     /// `aggregate, member`
-    InsertValue(SmallVec<[u32; 4]>),
+    InsertValue(SmallVec<u32, 4>),
     /// `values..; blocks..`, pairwise.
     Phi,
     /// `condition, then, else`

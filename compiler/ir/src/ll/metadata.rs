@@ -198,7 +198,7 @@ impl Expression {
 
 /// The `!kind !N` pairs on an instruction or a global, as written.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Attachments(pub SmallVec<[(SmolStr, Metadata); 1]>);
+pub struct Attachments(pub SmallVec<(SmolStr, Metadata), 1>);
 
 impl Attachments {
     /// `kind` is without its `!`.

@@ -210,7 +210,7 @@ pub struct Instruction {
     pub opcode: Opcode,
     pub flags: InstFlags,
     /// The results come first.
-    pub operands: SmallVec<[Operand; 3]>,
+    pub operands: SmallVec<Operand, 3>,
     pub memory: Vec<MemOperand>,
     /// The clauses between the operands and `::`, as written: `debug-instr-number 1`.
     pub annotations: Option<Word>,
@@ -267,7 +267,13 @@ impl Instruction {
 
     /// A phi's pairs of value and block.
     pub fn incoming(&self) -> impl Iterator<Item = (&Operand, &Operand)> {
-        self.operands.get(1..).unwrap_or(&[]).chunks_exact(2).map(|pair| (&pair[0], &pair[1]))
+        self.operands
+            .get(1..)
+            .unwrap_or(&[])
+            .as_chunks()
+            .0
+            .iter()
+            .map(|[value, block]| (value, block))
     }
 }
 

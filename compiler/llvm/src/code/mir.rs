@@ -85,7 +85,7 @@ fn instruction<'a>(
     let spelling = |token: &mir::Token| &line[token.range];
     let results = tokens.iter().position(|it| it.kind == TokenKind::Equals).map_or(0, |at| at + 1);
     let opcode = tokens[results..].iter().find(|it| !INSTRUCTION_FLAGS.contains(&spelling(it)))?;
-    let opcode = Some(spelling(opcode)).filter(|_| opcode.kind == TokenKind::Word)?;
+    let opcode = (opcode.kind == TokenKind::Word).then(|| spelling(opcode))?;
     if matches!(opcode, "successors" | "liveins" | "Live-in" | "Live-out" | "SGPR")
         || opcode.starts_with("DBG_")
     {

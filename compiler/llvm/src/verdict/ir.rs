@@ -148,7 +148,7 @@ impl Words {
             let is_number = tree.kind(token) == TokenKind::MetadataId;
             numbers.extend(is_number.then(|| hash_of([tree.spelling(token)])));
             if !matches!(tree.kind(token), TokenKind::Label | TokenKind::Comma) {
-                spelled.push(hash_of([field, Some(tree.spelling(token)).filter(|_| !is_number)]));
+                spelled.push(hash_of([field, (!is_number).then(|| tree.spelling(token))]));
             }
         }
         spelled.sort_unstable();

@@ -30,7 +30,7 @@ pub(super) struct Val<'g> {
     pub value: Value,
 }
 
-pub(super) type Vals<'g> = SmallVec<[Val<'g>; 4]>;
+pub(super) type Vals<'g> = SmallVec<Val<'g>, 4>;
 
 impl PartialEq for Val<'_> {
     fn eq(&self, other: &Self) -> bool {
@@ -242,7 +242,7 @@ impl<'g> Val<'g> {
             Node { op: Op::BuildVector, operands, .. } => {
                 let first = *operands.first()?;
                 let fits = dag.vt(first) == dag.vt(self.value).scalar();
-                Some(first).filter(|_| fits && operands.iter().all(|&lane| lane == first))?
+                (fits && operands.iter().all(|&lane| lane == first)).then_some(first)?
             }
             _ => self.value,
         };

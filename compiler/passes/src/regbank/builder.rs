@@ -21,7 +21,7 @@ pub(super) const SGPR32: To = To::New(Bank::Sgpr, S32);
 pub(super) const VGPR32: To = To::New(Bank::Vgpr, S32);
 pub(super) const MASK: To = To::New(Bank::Vcc, S1);
 
-pub(super) type Parts = SmallVec<[Vreg; 4]>;
+pub(super) type Parts = SmallVec<Vreg, 4>;
 
 /// Where a result goes.
 #[derive(Clone, Copy)]
@@ -183,7 +183,7 @@ impl Builder {
         to: impl Into<To>,
         inputs: &[Vreg],
     ) -> Vreg {
-        let inputs: SmallVec<[Operand; 4]> = inputs.iter().map(|&input| input.into()).collect();
+        let inputs: SmallVec<Operand, 4> = inputs.iter().map(|&input| input.into()).collect();
         self.emit(opcode, flags, to.into(), &inputs)
     }
 

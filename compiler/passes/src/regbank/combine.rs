@@ -3,7 +3,7 @@
 use lowerlens_ir::mir::Opcode::{self, *};
 use lowerlens_ir::mir::{Bank, Inst, Instruction, Llt, Operand, Reg, Vreg, amdgpu};
 
-use smallvec::smallvec;
+use smallvec::SmallVec;
 
 use super::builder::{Builder, Parts, S1, S16, S32, S64, SGPR32, To};
 
@@ -173,7 +173,7 @@ impl Combiner<'_> {
             _ => None,
         };
         let origin = origin.filter(|&origin| self.b.ty(origin) == self.b.ty(scalar)).ok_or(None)?;
-        Ok(smallvec![origin])
+        Ok(SmallVec::from([origin]))
     }
 
     /// A wide value is read part by part, between an unmerge and a merge. Parts that were computed
@@ -190,7 +190,7 @@ impl Combiner<'_> {
         let whole = unmerge.uses().next().filter(|&whole| self.b.ty(whole) == self.b.ty(scalar));
         let whole = whole.ok_or(Blocker::OtherSource)?;
         if parts().flatten().eq(unmerge.defs()) {
-            Ok(smallvec![whole])
+            Ok(SmallVec::from([whole]))
         } else if parts().flatten().all(|part| self.b.def(part) == self.b.def(first)) {
             Err(Some(Blocker::Shuffled))
         } else {

@@ -40,7 +40,7 @@ pub(super) enum Point {
 struct Value {
     def: PackedOption<Inst>,
     /// Every instruction that has used the register. Some may no longer do.
-    users: SmallVec<[Inst; 4]>,
+    users: SmallVec<Inst, 4>,
     uses: u32,
 }
 
@@ -216,7 +216,7 @@ impl Editor {
         self.erase(inst);
         while let Some(&user) = erased.get(next) {
             next += 1;
-            for vreg in self.inst(user).uses().collect::<SmallVec<[_; 4]>>() {
+            for vreg in self.inst(user).uses().collect::<SmallVec<_, 4>>() {
                 if let Some(def) =
                     self.def(vreg).filter(|&def| self.is_present(def) && self.is_dead(def))
                 {
@@ -246,8 +246,8 @@ impl Editor {
     }
 
     fn forget_in_debug_info(&mut self, erased: Inst) {
-        for vreg in self.inst(erased).defs().collect::<SmallVec<[_; 4]>>() {
-            for user in self.users(vreg).collect::<SmallVec<[_; 4]>>() {
+        for vreg in self.inst(erased).defs().collect::<SmallVec<_, 4>>() {
+            for user in self.users(vreg).collect::<SmallVec<_, 4>>() {
                 let operands = self.function.insts[user].operands.iter_mut();
                 for operand in operands.filter(|operand| operand.vreg() == Some(vreg)) {
                     if let OperandKind::Reg(operand) = &mut operand.kind {
@@ -274,7 +274,7 @@ impl Editor {
 
     /// Makes the instructions that `accept` admits read `new` for `old`.
     pub fn replace_uses(&mut self, old: Vreg, new: Vreg, accept: impl Fn(&Function, Inst) -> bool) {
-        for user in self.users(old).collect::<SmallVec<[_; 4]>>() {
+        for user in self.users(old).collect::<SmallVec<_, 4>>() {
             for index in 0..self.inst(user).operands.len() {
                 let operand = &self.inst(user).operands[index];
                 if operand.vreg() == Some(old) && !operand.is_def() && accept(&self.function, user)

@@ -33,7 +33,7 @@ pub(super) struct Outcome {
     pub is_ours: bool,
     /// The first condition that ruled out an earlier rule, with the answer that it gave.
     pub obstacle: Option<(Condition, bool)>,
-    pub repairs: SmallVec<[(Repair, Vreg); 2]>,
+    pub repairs: SmallVec<(Repair, Vreg), 2>,
 }
 
 pub(super) struct Legalizer<'a> {
@@ -71,7 +71,7 @@ impl<'a> Legalizer<'a> {
         let mut outcome =
             Outcome { inst, rule: None, is_ours: false, obstacle: None, repairs: SmallVec::new() };
         let operands = self.b.inst(inst).explicit().iter().enumerate();
-        let registers: SmallVec<[(usize, Vreg); 4]> =
+        let registers: SmallVec<(usize, Vreg), 4> =
             operands.filter_map(|(index, operand)| Some((index, operand.vreg()?))).collect();
         let Some(rule) = self.find_rule(&registers, &mut outcome) else { return outcome };
         outcome.rule = Some(rule);
@@ -90,7 +90,7 @@ impl<'a> Legalizer<'a> {
             outcome.repairs.extend(repair.map(|repair| (repair, vreg)));
         }
         self.b.point = Point::Before(inst);
-        let mut divergent = SmallVec::<[usize; 2]>::new();
+        let mut divergent = SmallVec::<usize, 2>::new();
         for (position, &(index, vreg)) in inputs.iter().enumerate() {
             if self.b.inst(inst).opcode.is_phi()
                 && let Some(def) = self.b.def(vreg)

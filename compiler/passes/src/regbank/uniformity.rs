@@ -76,7 +76,7 @@ impl<'a> Causes<'a> {
         };
         let chain =
             self.uniformity.chain(subject).take_while(|(step, _)| !self.sources.contains_key(step));
-        for (step, cause) in chain.collect::<smallvec::SmallVec<[_; 2]>>().into_iter().rev() {
+        for (step, cause) in chain.collect::<smallvec::SmallVec<_, 2>>().into_iter().rev() {
             let further = cause.origin().and_then(|origin| self.sources.get(&origin));
             self.sources.insert(step, further.copied().unwrap_or(step));
         }

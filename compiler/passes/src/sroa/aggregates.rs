@@ -52,7 +52,7 @@ pub fn prepare(body: &mut Body, story: &mut Story, alloca: Inst) -> Result<(), B
 
 /// A scalar or vector inside an aggregate.
 struct Leaf {
-    path: SmallVec<[u32; 4]>,
+    path: SmallVec<u32, 4>,
     ty: Type,
     offset: u64,
 }

@@ -156,7 +156,7 @@ fn branch_around(body: &mut Body, select: Inst, access: Inst, safe: [bool; 2]) {
     let tail = body.split_block(access, format!("{block_stem}.cont"));
     let branch = |operands: &[Value], targets: &[Block]| {
         let mut data = InstData::new(Op::Br, Type::Void, operands.iter().copied());
-        data.blocks.extend_from_slice(targets);
+        data.blocks.extend(targets);
         if let Some(location) = model.attachments.get("dbg") {
             data.attachments.set("dbg", location.clone());
         }

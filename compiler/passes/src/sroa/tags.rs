@@ -36,7 +36,7 @@ impl Body<'_> {
     /// Whether no range of a `!range` holds 0.
     pub fn excludes_zero(&self, ranges: &Metadata) -> bool {
         let bound = |bound: &Metadata| bound.as_const().and_then(Constant::as_u64);
-        self.tuple(ranges).chunks_exact(2).all(|range| match (bound(&range[0]), bound(&range[1])) {
+        self.tuple(ranges).as_chunks().0.iter().all(|[low, high]| match (bound(low), bound(high)) {
             (Some(low), Some(high)) => low != 0 && (low < high || high == 0),
             _ => false,
         })
@@ -85,7 +85,7 @@ pub fn narrow_aliasing_to(body: &mut Body, old: Inst, new: Inst, offset: u64, si
     body.copy_attachments(old, new, ALIASING_KINDS);
     let Some(node) = body[old].attachments.get("tbaa.struct") else { return };
     let triples = body.tuple(node).to_vec();
-    let mut fields = triples.chunks_exact(3).filter_map(|field| {
+    let mut fields = triples.as_chunks::<3>().0.iter().filter_map(|field| {
         let (start, length) = (field[0].as_const()?, field[1].as_const()?);
         let end = start.as_u64()?.checked_add(length.as_u64()?)?.checked_sub(offset)?;
         let begin = start.as_u64()?.saturating_sub(offset);

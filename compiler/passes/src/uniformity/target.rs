@@ -76,8 +76,9 @@ impl<'a> Context<'a> {
         let marks_kernel = |annotation: &Metadata| {
             let (subject, pairs) = self.module.follow(annotation)?.as_tuple()?.split_first()?;
             (*subject.as_const()?.as_global()? == self.function.name).then_some(())?;
-            let pair = pairs.chunks_exact(2).find(|pair| pair[0].as_str() == Some("kernel"))?;
-            Some(!pair[1].as_const()?.is_zero())
+            let [_, flag] =
+                pairs.as_chunks().0.iter().find(|[key, _]| key.as_str() == Some("kernel"))?;
+            Some(!flag.as_const()?.is_zero())
         };
         match self.module.named_metadata("nvvm.annotations").iter().find_map(marks_kernel) {
             Some(true) => "ptx_kernel",

@@ -177,7 +177,7 @@ pub fn diagnostic(positions: &Positions, problem: &Problem) -> Diagnostic {
         source: Some("lowerlens".into()),
         message: problem.message.clone().into(),
         tags: None,
-        related_information: Some(related.collect()).filter(|_| !problem.related.is_empty()),
+        related_information: (!problem.related.is_empty()).then(|| related.collect()),
         data: None,
     }
 }

@@ -139,7 +139,8 @@ impl Kernel {
             [then, otherwise] => self.branch(then, otherwise),
             _ => self.switch(&targets),
         };
-        let mut edges = Vec::from_iter(Some(self.leave(&terminator, &blocks[0])).filter(|_| skips));
+        let skipping = self.leave(&terminator, &blocks[0]);
+        let mut edges = Vec::from_iter(skips.then_some(skipping));
         let outer = self.available.len();
         for next in &blocks[1..] {
             let depth = self.rng.u32(..=depth);

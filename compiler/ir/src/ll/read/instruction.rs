@@ -196,8 +196,7 @@ impl Body<'_, '_> {
             Op::ExtractElement => self.operands(2, inst)?,
             _ => self.operands(3, inst)?,
         }
-        let types: SmallVec<[_; 4]> =
-            inst.operands.iter().map(|&it| self.written_type(it)).collect();
+        let types: SmallVec<_, 4> = inst.operands.iter().map(|&it| self.written_type(it)).collect();
         inst.ty = typing::result_type(&op, &Operands::Types(&types));
         Ok(op)
     }

@@ -235,7 +235,7 @@ impl Verifier<'_> {
     fn function_attributes(&mut self, holder: Holder<'_>) {
         let (ty, list) = holder.parts();
         let scope = self.scope;
-        let all: SmallVec<[&Attribute; 24]> = scope.expand(&list.function).collect();
+        let all: SmallVec<&Attribute, 24> = scope.expand(&list.function).collect();
         let mut kinds = Kinds::default();
         for attribute in &all {
             if let Attribute::Known(kind, _) = attribute {

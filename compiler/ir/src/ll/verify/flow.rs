@@ -59,8 +59,8 @@ impl Verifier<'_> {
 
     fn phi(&mut self, site: Site<'_>, predecessors: &[Block]) {
         let Site { function, data, .. } = site;
-        let mut edges: SmallVec<[Block; 8]> = predecessors.into();
-        let mut entries: SmallVec<[(Block, usize); 8]> =
+        let mut edges: SmallVec<Block, 8> = predecessors.into();
+        let mut entries: SmallVec<(Block, usize), 8> =
             data.blocks.iter().copied().zip(0..).collect();
         edges.sort_unstable();
         entries.sort_unstable();

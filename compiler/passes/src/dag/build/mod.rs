@@ -24,7 +24,7 @@ use crate::uniformity::Divergence;
 const MAX_MEMBERS: usize = 1024;
 
 /// The scalars and vectors of a type, each with its offset in bytes.
-type Members = SmallVec<[(Vt, u64); 2]>;
+type Members = SmallVec<(Vt, u64), 2>;
 
 /// What all the blocks of a function share.
 pub(super) struct FunctionInfo<'a> {

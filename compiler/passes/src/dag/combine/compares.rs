@@ -53,7 +53,7 @@ pub(super) const RULES: &[Rule] = &[
         Some(n.arg(0).inverted()?.select(n.arg(2), n.arg(1)))
     }),
     rule(&[Select], "a `select` between conditions becomes logic", |_, n| {
-        let [cond, a, b] = Some(n.first()).filter(|_| n.vt() == Vt::I1)?;
+        let [cond, a, b] = (n.vt() == Vt::I1).then(|| n.first())?;
         Some(match (a.small(), b.small()) {
             (Some(1), _) => cond | b.unary(Freeze),
             (_, Some(0)) => cond & a.unary(Freeze),
@@ -63,8 +63,7 @@ pub(super) const RULES: &[Rule] = &[
         })
     }),
     rule(&[Select], "a `select` of zero and one, or all ones, is an extension", |c, n| {
-        let [cond, a, b] =
-            Some(n.first()).filter(|_| n.vt().is_int() && c.before_legalization())?;
+        let [cond, a, b] = (n.vt().is_int() && c.before_legalization()).then(|| n.first())?;
         let (other, inverted) = if b.is_zero() { (a, false) } else { (b, true) };
         let extension = if other.is_one() { ZeroExtend } else { SignExtend };
         ((a.is_zero() || b.is_zero()) && (other.is_one() || other.is_ones()))

@@ -2,7 +2,7 @@
 
 use lowerlens_ir::dag::Op::{self, *};
 use lowerlens_ir::dag::{Flags, Int, Vt};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::shifts::amount;
 use super::{Combiner, Rewrite, Rule, rule};
@@ -155,17 +155,17 @@ fn bypass_deeply(n: Val<'_>, demand: Demand, depth: u32) -> Option<Val<'_>> {
 }
 
 /// What `n` needs of each operand that it does not need whole.
-fn operand_demands(n: Val, demand: Demand) -> SmallVec<[(usize, Demand); 2]> {
+fn operand_demands(n: Val, demand: Demand) -> SmallVec<(usize, Demand), 2> {
     let ([a, b], bits, width) = (n.first(), demand.bits, n.bits());
-    let one = |bits: u128| smallvec![(0, demand.with(bits & low(a.bits())))];
+    let one = |bits: u128| SmallVec::from([(0, demand.with(bits & low(a.bits())))]);
     let sign = |from: u32, wanted: bool| if wanted { 1 << (from - 1) } else { 0 };
     if n.value.result != 0 || !is_covered(a) {
         return SmallVec::new();
     }
     match (n.op(), amount(n)) {
-        (And, _) => smallvec![(1, demand), (0, demand.with(bits & !b.known().zero))],
-        (Or, _) => smallvec![(1, demand), (0, demand.with(bits & !b.known().one))],
-        (Xor, _) => smallvec![(1, demand), (0, demand)],
+        (And, _) => SmallVec::from([(1, demand), (0, demand.with(bits & !b.known().zero))]),
+        (Or, _) => SmallVec::from([(1, demand), (0, demand.with(bits & !b.known().one))]),
+        (Xor, _) => SmallVec::from([(1, demand), (0, demand)]),
         (Add | Sub | Mul, _) => {
             [1, 0].map(|at| (at, demand.with(low(demand.active_bits())))).into()
         }
@@ -178,25 +178,23 @@ fn operand_demands(n: Val, demand: Demand) -> SmallVec<[(usize, Demand); 2]> {
             let from = b.as_type().map_or(a.bits(), |vt| vt.lane_bits()).clamp(1, 128);
             one(bits & low(from) | sign(from, !demand.is_within(low(from))))
         }
-        (Select, _) => smallvec![(2, demand), (1, demand)],
-        (BuildPair, _) => {
-            smallvec![
-                (0, demand.with(bits & low(width / 2))),
-                (1, demand.with(bits >> (width / 2)))
-            ]
-        }
+        (Select, _) => SmallVec::from([(2, demand), (1, demand)]),
+        (BuildPair, _) => SmallVec::from([
+            (0, demand.with(bits & low(width / 2))),
+            (1, demand.with(bits >> (width / 2))),
+        ]),
         (ExtractVectorElt, _) => {
             let lanes = b.small().map_or(u128::MAX, |at| 1u128.checked_shl(at).unwrap_or(0));
-            smallvec![(
+            SmallVec::from([(
                 0,
-                Demand { bits: bits & low(a.bits()), lanes: lanes & Demand::all(a).lanes }
-            )]
+                Demand { bits: bits & low(a.bits()), lanes: lanes & Demand::all(a).lanes },
+            )])
         }
         (BuildVector, _) => {
             let used = (0..n.args().len()).filter(|&at| demand.has_lane(at));
             used.map(|at| (at, Demand { bits, lanes: 1 })).collect()
         }
-        (InsertVectorElt, _) => smallvec![(0, demand)],
+        (InsertVectorElt, _) => SmallVec::from([(0, demand)]),
         (ExtractSubvector, _) => {
             let lanes = b.small().and_then(|at| demand.lanes.checked_shl(at));
             lanes.map(|lanes| (0, Demand { lanes, bits })).into_iter().collect()
@@ -235,7 +233,7 @@ fn rewrites(n: Val<'_>, demand: Demand) -> impl Iterator<Item = Rewrite<'_>> {
     let fitting = RULES.iter().filter(move |(ops, ..)| ops.is_empty() || ops.contains(&op));
     fitting.filter_map(move |&(_, text, simplify)| {
         let new = simplify(n, demand).filter(|&new| new != n)?;
-        Some(Rewrite { values: smallvec![(n, new)], text })
+        Some(Rewrite { values: SmallVec::from([(n, new)]), text })
     })
 }
 

@@ -75,7 +75,7 @@ fn refold<'g>(_: &Combiner<'g>, n: Val<'g>) -> Option<Val<'g>> {
 /// What a rule asks for: values with what takes their place, and the rule in words.
 #[derive(Default)]
 pub(super) struct Rewrite<'g> {
-    pub values: SmallVec<[(Val<'g>, Val<'g>); 2]>,
+    pub values: SmallVec<(Val<'g>, Val<'g>), 2>,
     pub text: &'static str,
 }
 
@@ -126,7 +126,7 @@ impl<'g> Combiner<'g> {
     /// Removes `id` if nothing uses it, and so on down. What stays may now have a single use,
     /// which opens more rules, so it is visited again.
     fn delete_unused(&self, id: NodeId) {
-        let mut pending: SmallVec<[_; 8]> = [id][..].into();
+        let mut pending: SmallVec<_, 8> = [id][..].into();
         while let Some(id) = pending.pop() {
             let mut dag = self.g.edit();
             if dag.is_removed(id) {
@@ -209,7 +209,7 @@ impl<'g> Combiner<'g> {
         made.for_each(|index| self.add_to_worklist(NodeId::new(index)));
         for &(old, new) in &rewrite.values {
             // A leaf keeps no list of users, so they are taken from the old value.
-            let users: SmallVec<[_; 8]> = self.g.dag().users(old.value.node).into();
+            let users: SmallVec<_, 8> = self.g.dag().users(old.value.node).into();
             self.g.edit().replace_uses(old.value, new.value);
             users.into_iter().for_each(|user| self.add_to_worklist(user));
             self.add_to_worklist(new.value.node);

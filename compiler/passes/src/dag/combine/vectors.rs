@@ -80,7 +80,7 @@ pub(super) const RULES: &[Rule] = &[
         Some(n.g.make(ConcatVectors, n.vt(), &all))
     }),
     rule(&[ConcatVectors], "joined casts of scalars become one cast of a vector", |c, n| {
-        let parts = Some(n.args()).filter(|_| !c.g.gpu.is_legal(n.arg(0).vt()))?;
+        let parts = (!c.g.gpu.is_legal(n.arg(0).vt())).then(|| n.args())?;
         let scalar = parts.iter().find_map(|part| part.of::<1>(Bitcast))?[0].vt();
         let lane = |part: &Val<'_>| match part.of(Bitcast) {
             Some([source]) if source.vt() == scalar && !scalar.is_vector() => Some(source.value),

@@ -57,7 +57,7 @@ struct Legalizer<'g> {
     forms: FxHashMap<Value, [Val<'g>; 2]>,
     replaced: RefCell<FxHashMap<Value, Value>>,
     states: SecondaryMap<NodeId, State>,
-    waiters: SecondaryMap<NodeId, SmallVec<[NodeId; 2]>>,
+    waiters: SecondaryMap<NodeId, SmallVec<NodeId, 2>>,
     ready: Vec<NodeId>,
     report: Report,
     told: FxHashSet<(Option<u32>, Op, Vt, &'static str)>,
@@ -153,7 +153,7 @@ impl<'g> Legalizer<'g> {
 
     fn process(&mut self, id: NodeId) {
         let node = self.g.val(id);
-        let operands: SmallVec<[_; 4]> =
+        let operands: SmallVec<_, 4> =
             node.args().into_iter().map(|operand| self.current(operand).value).collect();
         let twin = self.g.edit().set_operands(id, &operands);
         if twin != id {

@@ -77,7 +77,7 @@ fn repeated(body: &Body, block: Block, linked: &Linked) -> Vec<Inst> {
     let mut last = FxHashMap::default();
     let is_redundant = |&record: &Inst| {
         let said = (body.location_values(record), body.expression_of(record));
-        let said = Some(said).filter(|_| !is_linked(body, record, linked));
+        let said = (!is_linked(body, record, linked)).then_some(said);
         last.insert(body.variable(record), said)
             .is_some_and(|before| said.is_some() && before == said)
     };

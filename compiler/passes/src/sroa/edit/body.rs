@@ -151,7 +151,7 @@ impl<'a> Body<'a> {
 
     /// The value that took the place of `inst`, after every later replacement.
     pub fn final_value(&mut self, inst: Inst) -> Option<Value> {
-        let (mut value, mut path) = (Some(inst.into()), SmallVec::<[Inst; 4]>::new());
+        let (mut value, mut path) = (Some(inst.into()), SmallVec::<Inst, 4>::new());
         while let Some(gone) = value.and_then(Value::as_inst).filter(|&inst| !self.is_live(inst)) {
             value = self.replacements[gone].take();
             path.push(gone);
@@ -196,7 +196,7 @@ impl<'a> Body<'a> {
     }
 
     /// The `#dbg_assign` records that are linked to `inst`, newest first.
-    pub fn assignments_of(&self, inst: Inst) -> SmallVec<[Inst; 4]> {
+    pub fn assignments_of(&self, inst: Inst) -> SmallVec<Inst, 4> {
         let id = self[inst].attachments.get("DIAssignID").and_then(NodeKey::of);
         let records = id.and_then(|id| self.assignments.get(&id)).into_iter().flatten();
         records.rev().copied().filter(|&record| self.is_live(record)).collect()
@@ -326,7 +326,7 @@ impl Body<'_> {
             self.set_operand(at, new);
         }
         // Unlike other uses, these keep their order.
-        let in_records = SmallVec::<[Use; 4]>::from_iter(self.listed(old.into(), List::Debug));
+        let in_records = SmallVec::<Use, 4>::from_iter(self.listed(old.into(), List::Debug));
         in_records.into_iter().rev().for_each(|at| self.set_operand(at, new));
     }
 

@@ -61,7 +61,7 @@ impl<'b, 'a> Builder<'b, 'a> {
     /// As `emit`, unless the instruction folds.
     pub fn value(&mut self, data: InstData, name: impl Display) -> Value {
         let operands = data.operands.iter().map(|&operand| self.body.as_constant(operand));
-        let operands: Option<SmallVec<[&Constant; 3]>> = operands.collect();
+        let operands: Option<SmallVec<&Constant, 3>> = operands.collect();
         match operands.and_then(|operands| fold::instruction(&data, &operands)) {
             Some(constant) => self.body.constant(constant),
             None => self.emit(data, name).into(),

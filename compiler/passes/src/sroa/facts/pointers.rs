@@ -34,7 +34,7 @@ impl Body<'_> {
         let Op::GetElementPtr(source) = op else { return None };
         let indices = indices.map(|index| index?.splat_value()?.as_i64());
         let offset =
-            self.layout.gep_offset(source, &indices.collect::<Option<SmallVec<[_; 4]>>>()?)?;
+            self.layout.gep_offset(source, &indices.collect::<Option<SmallVec<_, 4>>>()?)?;
         let spare = 64u32.saturating_sub(self.layout.index_bits(pointer.address_space()?));
         Some(offset << spare >> spare)
     }

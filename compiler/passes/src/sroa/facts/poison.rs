@@ -125,7 +125,7 @@ impl Body<'_> {
             Value::Inst(inst) => self.next_instruction(inst),
             _ => self.entry().and_then(|entry| self.insts(entry).next()),
         };
-        let mut blocks = SmallVec::<[_; 4]>::from_iter(first.map(|first| self.home(first)));
+        let mut blocks = SmallVec::<_, 4>::from_iter(first.map(|first| self.home(first)));
         let next = |&inst: &Inst| match *self[inst].successors() {
             [only] if !blocks.contains(&only) => {
                 blocks.push(only);
@@ -133,7 +133,7 @@ impl Body<'_> {
             }
             _ => self.next_instruction(inst),
         };
-        let mut poisoned = SmallVec::<[Value; 8]>::from_iter([value]);
+        let mut poisoned = SmallVec::<Value, 8>::from_iter([value]);
         for user in successors(first, next).take(MAX_LOOKAHEAD) {
             let uses = (0..self[user].operands.len()).map(|operand| Use { user, operand });
             let mut uses = uses.filter(|&at| poisoned.contains(&self.operand(at)));

@@ -57,7 +57,7 @@ pub(super) fn empty_phi(
 ) -> Inst {
     let poison = body.constant(Constant::poison(ty.clone()));
     let mut data = InstData::new(Op::Phi, ty.clone(), from.iter().map(|_| poison));
-    data.blocks.extend_from_slice(from);
+    data.blocks.extend(from);
     let top = body.statements(block).next().unwrap_or(origin);
     Builder::unlocated(body, top, origin).emit(data, name)
 }
