@@ -136,6 +136,11 @@ export function registerCommands(server: Server, views: Views, extension: vscode
       const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
       await views.open({ document, line: line ?? undefined }, { stage });
     },
+    showView: async () => {
+      const place = here();
+      const [first] = await server.ask("stages", place.document, {});
+      await views.open(place, { stage: first?.stage ?? "asm" });
+    },
     showAssembly: () => views.open(here(), { stage: "asm" }),
     showStage: () => showStage(here()),
     showFileStage: () => showStage({ document: here().document }),

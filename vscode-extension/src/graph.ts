@@ -1,8 +1,8 @@
 import * as vscode from "vscode";
-import { editorOf, Live, type Place } from "./live";
+import { columnBeside, editorOf } from "./editors";
+import { Live, type Place } from "./live";
 import { CONTROL_FLOW, type GraphResult, type Stage, type Subject } from "./protocol";
 import type { Server } from "./server";
-import { columnBeside } from "./views";
 import type { FromPanel, ToPanel } from "./webview/messages";
 
 /** The page holds nothing from the user's file: that arrives in messages and is set as text. */

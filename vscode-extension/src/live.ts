@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { editorOf } from "./editors";
 import { describe, withPatience } from "./messages";
 import type { Rendering, Subject } from "./protocol";
 import { isSuperseded, type Server } from "./server";
@@ -9,11 +10,6 @@ const TYPING_MS = 120;
 export interface Place {
   document: vscode.TextDocument;
   line?: number;
-}
-
-/** Where a source is shown, if it is. */
-export function editorOf(document: vscode.TextDocument): vscode.TextEditor | undefined {
-  return vscode.window.visibleTextEditors.find((editor) => editor.document === document);
 }
 
 /** A result that keeps up with its source: with edits, and with the function at the cursor. */

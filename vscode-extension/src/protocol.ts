@@ -5,6 +5,7 @@ export interface Settings {
   llvm: string | null;
   triple: string | null;
   cpu: string | null;
+  trusted: boolean;
 }
 
 /** A function, by name or by one of its lines. With neither, the whole file. */

@@ -8,6 +8,7 @@ import {
   ShowMessageNotification,
   State,
 } from "vscode-languageclient/node";
+import { showBeside } from "./editors";
 import { describe, warn, withPatience } from "./messages";
 import type { Requests } from "./protocol";
 import { findServer, SECTION, serverSettings } from "./settings";
@@ -104,7 +105,7 @@ export class Server implements vscode.Disposable {
       });
       return program;
     }
-    const client = new LanguageClient(
+    const client: LanguageClient = new LanguageClient(
       SECTION,
       "Lowerlens",
       // Away from the workspace, no relative path can make the server run one of its programs.
@@ -113,7 +114,16 @@ export class Server implements vscode.Disposable {
         documentSelector: SOURCES,
         outputChannel: this.log,
         initializationOptions: serverSettings,
-        middleware: { workspace: { configuration: ({ items }) => items.map(serverSettings) } },
+        middleware: {
+          workspace: { configuration: ({ items }) => items.map(serverSettings) },
+          window: {
+            showDocument: async ({ uri, selection, takeFocus }) => {
+              const { asUri, asRange } = client.protocol2CodeConverter;
+              await showBeside(asUri(uri), { selection: asRange(selection), preserveFocus: !takeFocus });
+              return { success: true };
+            },
+          },
+        },
       },
     );
     client.registerFeature({

@@ -29,7 +29,14 @@ function programPath(key: string): string | null {
 }
 
 export function serverSettings(): Settings {
-  return { engine: text("engine"), llvm: programPath("llvm"), triple: text("triple"), cpu: text("cpu") };
+  return {
+    engine: text("engine"),
+    llvm: programPath("llvm"),
+    triple: text("triple"),
+    cpu: text("cpu"),
+    // Never a setting, which a workspace could set for itself.
+    trusted: vscode.workspace.isTrusted,
+  };
 }
 
 function isProgram(file: string): boolean {

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
-import { editorOf, Live, type Place } from "./live";
+import { editorOf } from "./editors";
+import { Live, type Place } from "./live";
 import type { Stage, Subject, ViewOptions, ViewResult } from "./protocol";
 import type { Server } from "./server";
 

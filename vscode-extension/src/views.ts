@@ -1,6 +1,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
-import { editorOf, type Place } from "./live";
+import { columnBeside } from "./editors";
+import type { Place } from "./live";
 import { literal } from "./messages";
 import type { Stage, ViewOptions } from "./protocol";
 import type { Server } from "./server";
@@ -8,12 +9,6 @@ import { View } from "./view";
 
 const SCHEME = "lowerlens";
 const TOP = new vscode.Range(0, 0, 0, 0);
-
-/** The column to the right of a source. */
-export function columnBeside(source: vscode.TextDocument): vscode.ViewColumn {
-  const column = editorOf(source)?.viewColumn ?? vscode.ViewColumn.One;
-  return vscode.window.tabGroups.all.find((group) => group.viewColumn > column)?.viewColumn ?? vscode.ViewColumn.Beside;
-}
 
 /** The open side views, and what VS Code asks about their documents. */
 export class Views implements vscode.Disposable {
@@ -70,9 +65,6 @@ export class Views implements vscode.Disposable {
 
   /** Shows a stage beside its source. With `passes`, the view stays on its function and can step. */
   async open(place: Place, options: ViewOptions, passes?: Stage[]): Promise<void> {
-    if (options.stage === "run" && !vscode.workspace.isTrusted) {
-      throw new Error("A RUN line is only run in a trusted workspace.");
-    }
     const name = passes ? "passes" : options.stage.replaceAll("/", " ") + (options.against ? " compared" : "");
     const uri = vscode.Uri.from({
       scheme: SCHEME,

@@ -1,4 +1,5 @@
 local server = require('lowerlens.server')
+local trust = require('lowerlens.trust')
 
 ---@type vim.lsp.Config
 return {
@@ -10,15 +11,19 @@ return {
   get_language_id = function(_, filetype)
     return filetype == 'llvm' and 'llvm' or 'llvm-mir'
   end,
-  -- One server without a root serves every file, so that all share its cache.
+  -- One server without a root serves every file outside trusted folders, so that all share its cache.
   root_dir = function(buf, start)
     if vim.bo[buf].filetype ~= 'mir' or require('lowerlens.filetype').mir(buf) then
-      start()
+      start(trust.folder_of(vim.api.nvim_buf_get_name(buf)))
     end
+  end,
+  reuse_client = function(client, config)
+    return client.name == config.name and client.root_dir == config.root_dir and not client:is_stopped()
   end,
   capabilities = { experimental = { lowerlensViews = true } },
   settings = { lowerlens = vim.empty_dict() },
   before_init = function(params, config)
+    config.settings.lowerlens.trusted = trust.folder_of(config.root_dir) ~= nil
     params.initializationOptions = config.settings.lowerlens
   end,
   commands = {

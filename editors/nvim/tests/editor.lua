@@ -19,7 +19,7 @@ function Editor.start()
   local setup = ('lua vim.opt.runtimepath:prepend(%q)'):format(PLUGIN)
   local command = { vim.v.progpath, '--clean', '-n', '--embed', '--headless', '--cmd', setup }
   local editor = setmetatable({ folder = folder }, Editor)
-  editor.channel = vim.fn.jobstart(command, { rpc = true, cwd = folder })
+  editor.channel = vim.fn.jobstart(command, { rpc = true, cwd = folder, env = { XDG_STATE_HOME = vim.fn.tempname() } })
   editor:run(function()
     vim.o.columns, vim.o.lines, vim.o.cmdheight = 260, 60, 4
     vim.g.notified = ''

@@ -96,6 +96,31 @@ tests['safety: a RUN line that names a program, a plugin or an output runs and w
   assert(not vim.uv.fs_stat(marker))
 end
 
+tests['safety: only a folder that the user trusts has a trusted server'] = function(editor)
+  local function becomes(name, wanted)
+    editor:eventually(('%s with trusted = %s'):format(name, wanted), function()
+      return editor:run(function(file, trusted)
+        local clients = vim.lsp.get_clients({ bufnr = vim.fn.bufnr(file) })
+        return #clients == 1 and clients[1].settings.lowerlens.trusted == trusted
+      end, name, wanted)
+    end)
+  end
+  vim.fn.mkdir(editor.folder .. '/mine')
+  editor:write('mine/own.ll', { 'declare void @f()' })
+  editor:run(function()
+    vim.lsp.config('lowerlens', { settings = { lowerlens = { trusted = true } } })
+  end)
+  editor:open('kernel.ll')
+  editor:open('mine/own.ll')
+  becomes('own.ll', false)
+  editor:will_pick('^Trust .*mine$')
+  editor:type(':Lowerlens trust<CR>')
+  becomes('own.ll', true)
+  becomes('kernel.ll', false)
+  editor:type(':Lowerlens distrust<CR>')
+  becomes('own.ll', false)
+end
+
 tests['safety: a name that holds an expression or Markdown stays text'] = function(editor)
   local name = "%{execute('let g:ran=1')}**b**"
   editor:write('name.ll', { ('define i32 @"%s"(i32 %%x) {'):format(name), '  ret i32 %x', '}' })

@@ -1,5 +1,6 @@
 --- The subcommands of `:Lowerlens`.
 local server = require('lowerlens.server')
+local trust = require('lowerlens.trust')
 local views = require('lowerlens.view')
 
 local M = {}
@@ -49,6 +50,14 @@ local function view(call)
     pick('Stage', textual(stages), function(stage)
       views.open(call.source, { stage = stage.stage }, call.placement)
     end)
+  end)
+end
+
+--- Opens the stage that the server lists first.
+---@param call lowerlens.Call
+local function default_view(call)
+  server.ask(call.source, 'stages', {}, function(stages)
+    views.open(call.source, { stage = stages[1] and stages[1].stage or 'asm' }, call.placement)
   end)
 end
 
@@ -150,6 +159,35 @@ local function set(call)
   require('lowerlens').configure({ [name] = value })
 end
 
+---@param call lowerlens.Call
+local function grant_trust(call)
+  local function grant(folder)
+    local real = vim.uv.fs_realpath(vim.fs.normalize(folder))
+    if not (real and vim.fn.isdirectory(real) == 1) then
+      return server.warn(('`%s` is not a folder.'):format(folder))
+    end
+    trust.set(real, true)
+  end
+  if call.argument then
+    return grant(call.argument)
+  end
+  local folder = vim.fs.root(call.source, '.git') or vim.fs.dirname(vim.api.nvim_buf_get_name(call.source))
+  pick('A RUN line can start any program.', { { label = 'Cancel' }, { label = 'Trust ' .. folder, folder = folder } }, function(choice)
+    if choice.folder then
+      grant(choice.folder)
+    end
+  end)
+end
+
+---@param call lowerlens.Call
+local function revoke_trust(call)
+  local folder = trust.folder_of(call.argument and vim.fs.normalize(call.argument) or vim.api.nvim_buf_get_name(call.source))
+  if not folder then
+    return server.warn('This is in no trusted folder.')
+  end
+  trust.set(folder, false)
+end
+
 --- A subcommand that acts on the open view.
 ---@param action fun(view: lowerlens.View)
 ---@return fun(call: lowerlens.Call)
@@ -215,6 +253,8 @@ local SUBCOMMANDS = {
   },
   target = { run = choose('Target', 'targets') },
   toolchain = { run = choose('Toolchain', 'toolchains') },
+  trust = { run = grant_trust },
+  distrust = { run = revoke_trust },
   set = { run = set, arguments = SETTINGS },
 }
 
@@ -226,7 +266,7 @@ end
 ---@param command vim.api.keyset.create_user_command.command_args
 function M.run(command)
   local name, argument = command.args:match('^(%S*)%s*(.-)%s*$')
-  local subcommand = SUBCOMMANDS[name == '' and 'view' or name]
+  local subcommand = name == '' and { run = default_view } or SUBCOMMANDS[name]
   if not subcommand then
     return server.warn(('Unknown subcommand `%s`. The subcommands are %s.'):format(name, table.concat(names(), ', ')))
   end

@@ -70,7 +70,8 @@ end
 function M.configure(settings)
   vim.lsp.config('lowerlens', { settings = { lowerlens = settings } })
   for _, client in ipairs(vim.lsp.get_clients({ name = 'lowerlens' })) do
-    client.settings.lowerlens = vim.tbl_extend('force', client.settings.lowerlens or {}, settings)
+    local current = client.settings.lowerlens --[[@as table]]
+    client.settings.lowerlens = vim.tbl_extend('force', current, settings, { trusted = current.trusted })
     client:notify('workspace/didChangeConfiguration', { settings = client.settings })
   end
 end
