@@ -1,17 +1,31 @@
 //! A stage as a side view: without its noise, alone or as a diff, with links to the source.
 
 use imara_diff::{Algorithm, Diff, InternedInput};
-use lowerlens_ir::preview::{Link, Listing, Preview};
+use lowerlens_ir::preview::{Link, Listing, NamedStage, Preview};
+use lowerlens_llvm::run_lines;
 use lowerlens_syntax::lines;
 
+use crate::Subject;
 use crate::markup::Syntax;
-use crate::stages;
+use crate::stages::{self, Config, EngineChoice};
 
 /// Whether debug info and directives are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     Code,
     Full,
+}
+
+/// The stages of a file, with its default side view first: of a test, what its RUN line prints.
+pub fn stages(file: Subject<'_>, Config { engine, options }: &Config) -> Vec<NamedStage> {
+    // A chosen target replaces the RUN line altogether.
+    let follows_run_line = *engine != EngineChoice::Builtin
+        && options.triple.is_none()
+        && options.cpu.is_none()
+        && run_lines(&file.module).iter().any(|run| run.command.is_some());
+    let mut all = stages::of_language(file.module.language()).to_vec();
+    all.sort_by_key(|&stage| !(follows_run_line && stage == NamedStage::Run));
+    all
 }
 
 pub fn output(preview: &Preview, detail: Detail) -> Listing {

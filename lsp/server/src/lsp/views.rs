@@ -250,13 +250,13 @@ impl Server {
     }
 
     pub async fn stages(&self, FileParams { uri }: FileParams) -> Result<Vec<Value>> {
-        let language = self
-            .read(&uri, |view| Ok(Subject::file(&view.snapshot).map(|it| it.module.language())));
-        let Some(language) = language.await? else { return Ok(Vec::new()) };
+        let named = self.read(&uri, |view| {
+            Ok(Subject::file(&view.snapshot).map(|file| view::stages(file, &view.context.config)))
+        });
+        let Some(named) = named.await? else { return Ok(Vec::new()) };
         let entry =
             |stage: &str, title, graph| json!({ "stage": stage, "title": title, "graph": graph });
-        let named = stages::of_language(language).iter();
-        let named = named.map(|&it| entry(&it.to_string(), stages::title(it), stages::is_dag(it)));
+        let named = named.iter().map(|&it| entry(&it.to_string(), stages::title(it), stages::is_dag(it)));
         Ok(named.chain([entry(CONTROL_FLOW, "Control flow", true)]).collect())
     }
 
@@ -278,26 +278,26 @@ impl Server {
     }
 
     pub fn assembly_actions(&self, view: &View, line: u32) -> Vec<CodeAction> {
-        let action = |title: String, line| CodeAction {
-            command: Some(self.open_command(
-                title.clone(),
-                &view.context.positions.uri,
-                NamedStage::Asm,
-                line,
-            )),
+        let Some(file) = Subject::file(&view.snapshot) else { return Vec::new() };
+        let uri = &view.context.positions.uri;
+        let action = |title: String, stage, line| CodeAction {
+            command: Some(self.open_command(title.clone(), uri, stage, line)),
             // VS Code keeps actions of the kind `source` out of the light bulb.
             kind: Some(CodeActionKind::Empty),
             title,
             ..CodeAction::default()
         };
-        let Some(name) = Subject::at_line(&view.snapshot, line).and_then(|it| it.extent().name)
-        else {
-            let file = Subject::file(&view.snapshot)
-                .map(|_| action("Show the file's assembly".into(), None));
-            return file.into_iter().collect();
-        };
-        let title = format!("Show the assembly of @{}", stages::short_name(&name));
-        vec![action(title, Some(line)), action("Show the file's assembly".into(), None)]
+        let name = Subject::at_line(&view.snapshot, line).and_then(|it| it.extent().name);
+        let line = name.as_ref().map(|_| line);
+        let is_test = view::stages(file, &view.context.config).starts_with(&[NamedStage::Run]);
+        let run =
+            is_test.then(|| action("Show what the RUN line prints".into(), NamedStage::Run, line));
+        let function = name.map(|name| {
+            let title = format!("Show the assembly of @{}", stages::short_name(&name));
+            action(title, NamedStage::Asm, line)
+        });
+        let whole = action("Show the file's assembly".into(), NamedStage::Asm, None);
+        run.into_iter().chain(function).chain([whole]).collect()
     }
 
     /// Gives the view, and has the client open a file that holds its text.
