@@ -6,6 +6,7 @@ mod diagnostics;
 mod fixture;
 mod language;
 mod lowering;
+mod occupancy;
 mod protocol;
 #[cfg(unix)]
 mod toolchains;

@@ -169,3 +169,23 @@ fn the_status_names_a_processor_that_llvm_lacks() {
         &["gfx9"],
     );
 }
+
+#[test]
+fn the_default_view_of_a_test_is_its_run_line() {
+    let mut client = start(without_llvm(), json!({}));
+    client.open(LL, &format!("; RUN: opt -S -passes=sroa %s\n{KERNEL}"));
+    assert_eq!(client.request("lowerlens/stages", json!({ "uri": LL }))[0]["stage"], "run");
+    client.edit(LL, [0, 7], [0, 10], "cat");
+    assert_eq!(client.request("lowerlens/stages", json!({ "uri": LL }))[0]["stage"], "asm");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn assembly_is_labelled_by_its_target() {
+    let mut client = with_llvm_22();
+    let text = "target triple = \"amdgcn\"\ndefine void @f() {\n  ret void\n}\n";
+    let mut file = File::open(&mut client, LL, text);
+    assert_eq!(client.request("lowerlens/view", json!({ "uri": LL }))["language"], "amdgpu-asm");
+    file.replace(&mut client, "amdgcn", "x86_64");
+    assert_eq!(client.request("lowerlens/view", json!({ "uri": LL }))["language"], "llvm-asm");
+}

@@ -1,7 +1,9 @@
 import * as vscode from "vscode";
 import { GraphPanel } from "./graph";
 import type { Place } from "./live";
-import { describe, literal, warn } from "./messages";
+import { describe, warn } from "./messages";
+import { occupancyCommands } from "./occupancy";
+import { type Choice, enter, pick } from "./pickers";
 import { type Against, CONTROL_FLOW, type Stage } from "./protocol";
 import { isSource, isSuperseded, type Server } from "./server";
 import type { View } from "./view";
@@ -11,6 +13,7 @@ const LEVELS = ["O0", "O1", "O2", "O3"];
 
 const MENU = [
   ["Show Stage…", "lowerlens.showStage"],
+  ["Explain Occupancy and Spills", "lowerlens.showOccupancy"],
   ["Show Graph…", "lowerlens.showGraph"],
   ["Choose Target…", "lowerlens.chooseTarget"],
   ["Choose Toolchain…", "lowerlens.chooseToolchain"],
@@ -27,26 +30,6 @@ export function activePlace(views: Views): Required<Place> | undefined {
   // While a graph has the focus, no text editor does.
   const source = (editor ? [editor] : vscode.window.visibleTextEditors).find(({ document }) => isSource(document));
   return source && { document: source.document, line: source.selection.active.line };
-}
-
-type Choice<T> = readonly [label: string, value: T, description?: string];
-
-/** Lets the user pick. Dismissing the list cancels the command. */
-async function pick<T>(placeHolder: string, choices: readonly Choice<T>[]): Promise<T> {
-  const items = choices.map(([label, value, description]) => ({ label: literal(label), value, description }));
-  const picked = await vscode.window.showQuickPick(items, { placeHolder, matchOnDescription: true });
-  if (!picked) {
-    throw new vscode.CancellationError();
-  }
-  return picked.value;
-}
-
-async function enter(prompt: string, placeHolder: string): Promise<string> {
-  const text = (await vscode.window.showInputBox({ prompt, placeHolder }))?.trim();
-  if (!text) {
-    throw new vscode.CancellationError();
-  }
-  return text;
 }
 
 function stageChoice(stage: Stage): Choice<Stage> {
@@ -117,7 +100,8 @@ export function registerCommands(server: Server, views: Views, extension: vscode
       ...toolchains.map(({ label, llvm }) => [label, { llvm }] as const),
     ]);
     const against = choice ?? { cpu: await enter("The GPU to compare with", "gfx1100") };
-    await views.open(place, { stage: shown?.passes.length === 0 ? shown.options.stage : "asm", against });
+    const stage = shown?.passes.length === 0 && !shown.isReport ? shown.options.stage : "asm";
+    await views.open(place, { stage, against });
   }
 
   async function choose(what: "Target" | "Toolchain"): Promise<void> {
@@ -131,7 +115,9 @@ export function registerCommands(server: Server, views: Views, extension: vscode
     await server.ask("choose", document, choice);
   }
 
-  const commands: Record<string, (argument: never) => unknown> = {
+  const commands: Record<string, (...all: never[]) => unknown> = {
+    ...occupancyCommands(server, views, here),
+    runTest: () => vscode.commands.executeCommand("lowerlens.test", { uri: here().document.uri.toString() }),
     openView: async ({ uri, stage, line }: { uri: string; stage: string; line?: number | null }) => {
       const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
       await views.open({ document, line: line ?? undefined }, { stage });
@@ -182,9 +168,9 @@ export function registerCommands(server: Server, views: Views, extension: vscode
 
   return vscode.Disposable.from(
     ...Object.entries(commands).map(([name, run]) =>
-      vscode.commands.registerCommand(`lowerlens.${name}`, async (argument: never) => {
+      vscode.commands.registerCommand(`lowerlens.${name}`, async (...all: never[]) => {
         try {
-          await run(argument);
+          await run(...all);
         } catch (error) {
           if (!isSuperseded(error)) {
             warn(describe(error));

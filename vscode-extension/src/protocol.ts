@@ -1,5 +1,7 @@
 // The server's own requests, as docs/protocol.md describes them. Lines count from 0.
 
+import type { WorkspaceEdit } from "vscode-languageclient/node";
+
 export interface Settings {
   engine: string | null;
   llvm: string | null;
@@ -26,6 +28,7 @@ export interface ViewOptions {
   full?: boolean;
   against?: Against;
   pipeline?: string;
+  trials?: string[];
 }
 
 /** What views and graphs have in common. */
@@ -37,11 +40,19 @@ export interface Rendering {
   provenance: string;
 }
 
+export type Level = "normal" | "high" | "peak";
+export type Mark = [source: number, text: string, level: Level];
+
 export interface ViewResult extends Rendering {
   language: string;
   text: string;
   links: [view: number, source: number, inferred: boolean][];
   notes: string[];
+  /** Only the occupancy view has these four. */
+  marks?: Mark[];
+  peak?: number | null;
+  suggestions?: string[];
+  actions?: { title: string; edit: WorkspaceEdit }[];
 }
 
 export interface GraphNode {
@@ -85,3 +96,6 @@ export interface Requests {
 
 /** The stage that has a graph and no text. */
 export const CONTROL_FLOW = "cfg";
+
+/** The view that explains a kernel's figures, and takes trials. */
+export const OCCUPANCY = "occupancy";

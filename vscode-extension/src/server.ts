@@ -2,14 +2,17 @@ import { homedir } from "node:os";
 import * as vscode from "vscode";
 import {
   DidChangeConfigurationNotification,
+  ExecuteCommandRequest,
   LanguageClient,
   LSPErrorCodes,
+  MessageType,
   ResponseError,
   ShowMessageNotification,
   State,
+  type WorkspaceEdit,
 } from "vscode-languageclient/node";
 import { showBeside } from "./editors";
-import { describe, warn, withPatience } from "./messages";
+import { describe, literal, warn, withPatience } from "./messages";
 import type { Requests } from "./protocol";
 import { findServer, SECTION, serverSettings } from "./settings";
 
@@ -57,10 +60,7 @@ export class Server implements vscode.Disposable {
     params: Requests[M][0],
     token?: vscode.CancellationToken,
   ): Promise<Requests[M][1]> {
-    const client = await this.client;
-    if (client instanceof Error) {
-      throw client;
-    }
+    const client = await this.running();
     const all = { ...params, uri: client.code2ProtocolConverter.asUri(document.uri) };
     return token ? client.sendRequest(`lowerlens/${method}`, all, token) : client.sendRequest(`lowerlens/${method}`, all);
   }
@@ -75,6 +75,12 @@ export class Server implements vscode.Disposable {
     return withPatience(`Lowerlens: finding the ${method}`, this.request(method, document, params, run.token), () => {
       run.cancel();
     });
+  }
+
+  /** Whether VS Code made the change. */
+  async apply(edit: WorkspaceEdit): Promise<boolean> {
+    const client = await this.running();
+    return vscode.workspace.applyEdit(await client.protocol2CodeConverter.asWorkspaceEdit(edit));
   }
 
   restart(): void {
@@ -93,6 +99,14 @@ export class Server implements vscode.Disposable {
 
   dispose(): void {
     this.subscriptions.dispose();
+  }
+
+  private async running(): Promise<LanguageClient> {
+    const client = await this.client;
+    if (client instanceof Error) {
+      throw client;
+    }
+    return client;
   }
 
   private async start(): Promise<LanguageClient | Error> {
@@ -115,11 +129,18 @@ export class Server implements vscode.Disposable {
         outputChannel: this.log,
         initializationOptions: serverSettings,
         middleware: {
+          // A refusal is meant for the user. The client would call it a failed request, and open the log.
+          executeCommand: (command, all) =>
+            client.sendRequest(ExecuteCommandRequest.type, { command, arguments: all }).catch((error: unknown) => {
+              if (!isSuperseded(error)) {
+                warn(describe(error));
+              }
+            }),
           workspace: { configuration: ({ items }) => items.map(serverSettings) },
           window: {
             showDocument: async ({ uri, selection, takeFocus }) => {
-              const { asUri, asRange } = client.protocol2CodeConverter;
-              await showBeside(asUri(uri), { selection: asRange(selection), preserveFocus: !takeFocus });
+              const convert = client.protocol2CodeConverter;
+              await showBeside(convert.asUri(uri), { selection: convert.asRange(selection), preserveFocus: !takeFocus });
               return { success: true };
             },
           },
@@ -142,8 +163,12 @@ export class Server implements vscode.Disposable {
     } catch (error) {
       return new Error(`${program} did not start: ${describe(error)}`);
     }
-    client.onNotification(ShowMessageNotification.type, ({ message }) => {
-      warn(message);
+    client.onNotification(ShowMessageNotification.type, ({ type, message }) => {
+      if (type === MessageType.Info) {
+        void vscode.window.showInformationMessage(literal(message));
+      } else {
+        warn(message);
+      }
     });
     // The client restarts a server that crashed.
     client.onDidChangeState(({ newState }) => {

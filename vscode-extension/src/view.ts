@@ -1,7 +1,8 @@
 import * as vscode from "vscode";
 import { editorOf } from "./editors";
 import { Live, type Place } from "./live";
-import type { Stage, Subject, ViewOptions, ViewResult } from "./protocol";
+import { Margin } from "./margin";
+import { OCCUPANCY, type Stage, type Subject, type ViewOptions, type ViewResult } from "./protocol";
 import type { Server } from "./server";
 
 const NOTE_WIDTH = 72;
@@ -39,6 +40,7 @@ export class View extends Live<ViewResult> {
   private scrollPending = false;
   private readonly certain = lineStyle("lowerlens.linkedLine");
   private readonly inferred = lineStyle("lowerlens.inferredLine");
+  private readonly margin = new Margin();
   private readonly dimmed = vscode.window.createTextEditorDecorationType({ opacity: "0.5" });
 
   constructor(
@@ -54,6 +56,7 @@ export class View extends Live<ViewResult> {
       this.certain,
       this.inferred,
       this.dimmed,
+      this.margin,
       // VS Code drops a change that is announced while it is still opening the document.
       vscode.window.onDidChangeVisibleTextEditors(() => {
         this.draw(false);
@@ -81,6 +84,11 @@ export class View extends Live<ViewResult> {
   /** Why the text shown is not for the source as it is, if that is so. */
   get staleness(): string | undefined {
     return this.result && this.problem;
+  }
+
+  /** A report is read from its top, so it does not scroll with the source. */
+  get isReport(): boolean {
+    return this.options.stage === OCCUPANCY;
   }
 
   change(options: Partial<ViewOptions>): void {
@@ -114,7 +122,7 @@ export class View extends Live<ViewResult> {
   }
 
   protected link(): void {
-    this.scrollPending = this.current !== undefined;
+    this.scrollPending = this.current !== undefined && !this.isReport;
     this.decorate();
   }
 
@@ -143,6 +151,10 @@ export class View extends Live<ViewResult> {
   private decorate(): void {
     const editor = this.editor;
     this.highlight(editorOf(this.source), new Map(), false);
+    // While the user types, the old marks move with their lines.
+    if (this.current || this.problem !== undefined) {
+      this.margin.draw(editorOf(this.source), this.current?.marks);
+    }
     // VS Code fetches new text later, and this is called again when it has.
     if (editor?.document.getText() !== this.text) {
       return;
@@ -152,7 +164,10 @@ export class View extends Live<ViewResult> {
       void vscode.languages.setTextDocumentLanguage(document, this.result.language);
     }
     editor.setDecorations(this.dimmed, this.staleness ? [new vscode.Range(0, 0, document.lineCount, 0)] : []);
-    this.highlight(editor, this.linked("source", this.line), this.scrollPending);
+    if (this.isReport && this.scrollPending) {
+      editor.revealRange(lineRange(0));
+    }
+    this.highlight(editor, this.linked("source", this.line), this.scrollPending && !this.isReport);
     this.scrollPending = false;
   }
 }

@@ -57,6 +57,11 @@ export class Views implements vscode.Disposable {
     return uri && this.views.get(uri.toString());
   }
 
+  /** A source's open view of a stage. */
+  of(source: vscode.TextDocument, stage: string): View | undefined {
+    return [...this.views.values()].find((view) => view.source === source && view.options.stage === stage);
+  }
+
   /** The view that has the focus, or else the visible one of the source that has it. */
   get active(): View | undefined {
     const document = vscode.window.activeTextEditor?.document;
@@ -101,7 +106,18 @@ export class Views implements vscode.Disposable {
     return [
       ...(view.busy ? [lens("$(sync) Running…")] : []),
       ...(view.pinned ? [lens("$(pinned)", "lowerlens.togglePin", "Follow the cursor again")] : []),
+      ...(view.isReport ? this.buttons(view) : []),
       ...view.caption.map((part) => lens(literal(part))),
+    ];
+  }
+
+  private buttons({ uri, current }: View): vscode.CodeLens[] {
+    const button = (title: string, name: string, ...more: unknown[]) =>
+      new vscode.CodeLens(TOP, { title: literal(title), command: `lowerlens.${name}`, arguments: [uri, ...more] });
+    return [
+      ...(typeof current?.peak === "number" ? [button("Go to peak", "goToPeak")] : []),
+      button("What if…", "whatIf"),
+      ...(current?.actions ?? []).map(({ title }) => button(title, "applyTrial", title)),
     ];
   }
 

@@ -47,6 +47,11 @@ const CASES: [string, string, Record<string, string>][] = [
     ".LBB0_1:\n\tv_add_u32 v[2:3], s12, 0x3ff\n\ts_nop 1",
     { ".LBB0_1:": "entity", v_add_u32: "keyword", "v[2:3]": "variable", s12: "support", "0x3ff": "constant", "s_nop 1": "comment" },
   ],
+  [
+    "llvm-asm",
+    "f:\n\tleal 4(%rdi), %eax # sum\n\tadd w0, w1, #12 // sum",
+    { "f:": "entity", leal: "keyword", "%rdi": "variable", "# sum": "comment", w1: "variable", "#12": "constant", "// sum": "comment" },
+  ],
 ];
 
 for (const [language, text, expected] of CASES) {

@@ -20,7 +20,7 @@ mod target;
 mod toolchain;
 pub mod verdict;
 
-pub use cost::{Cost, Costs, Limit, Limiter, SpillingLoop};
+pub use cost::{Cost, Costs, Limit, Limiter, SpillCode, SpillingLoop};
 pub use dag::{Explain, Selection};
 pub use failure::{Failure, FailureKind};
 pub use job::Job;
@@ -28,7 +28,8 @@ pub use memo::Key;
 pub use passes::{Passes, PassesJob, Step};
 pub use process::{Cancel, Limits};
 pub use runner::Runner;
-pub use slice::{Reach, Subject};
+pub use slice::{Reach, Subject, attribute_slot, spelled_attribute};
+pub use stages::pressure::{Live, Peak, Pressure};
 pub use target::{
     DEFAULT_CPU, DEFAULT_TRIPLE, Flag, Options, Origin, RunCommand, RunLine, Selector, Target,
     run_lines,

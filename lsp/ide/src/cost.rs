@@ -5,8 +5,8 @@ use lowerlens_ir::preview::NamedStage;
 use lowerlens_llvm::{Cost, Costs, Failure, FailureKind, Job, Options, Target};
 use lowerlens_syntax::{Language, ModuleKind, Source, TextRange};
 
-use crate::Subject;
 use crate::stages::{Config, EngineChoice};
+use crate::{Subject, occupancy};
 
 /// Neovim asks for the figures of every lens at once, and each takes a run of `llc`.
 const MOST_LENSES: usize = 256;
@@ -61,8 +61,16 @@ pub fn lens(costs: &Result<Costs, Failure>, saved: Option<&Cost>) -> (String, Op
     let mut details = vec![format!("{}, {}", costs.engine, costs.target)];
     details.extend(saved.map(|_| "Changes in parentheses are since the last save.".into()));
     details.extend(cost.limit.iter().flat_map(|limit| limit.sentences()));
+    details.extend(cost.scratch_sentence());
+    details.extend(cost.spilling_loops.iter().map(ToString::to_string));
     details.extend(costs.notes.iter().cloned());
     (parts.join(" · "), Some(details.join("\n")))
+}
+
+/// The view that a click on the lens opens.
+pub fn lens_view(costs: &Result<Costs, Failure>) -> String {
+    let spills = costs.iter().flat_map(|it| &it.functions).any(|it| it.spill_code.total() > 0);
+    if spills { occupancy::NAME.into() } else { NamedStage::Asm.to_string() }
 }
 
 /// A message up to its first pause.

@@ -7,6 +7,7 @@ pub mod graph;
 pub mod language;
 pub mod lowering;
 pub mod markup;
+pub mod occupancy;
 pub mod stages;
 mod subject;
 pub mod verdicts;

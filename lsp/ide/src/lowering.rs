@@ -144,7 +144,7 @@ impl<'a> Hover<'a> {
         let code = abridged(&lines);
         self.blocks.push(match code.is_empty() {
             true => Block::Prose("No instruction is linked to this line.".into()),
-            false => Block::Code(Syntax::Assembly, code),
+            false => Block::Code(stages::syntax(preview), code),
         });
     }
 

@@ -8,18 +8,26 @@ pub enum Syntax {
     Ir,
     Mir,
     Dag,
+    /// AMDGPU's.
     Assembly,
+    OtherAssembly,
     Diff,
     Plain,
 }
 
 impl Syntax {
+    /// For a target as a preview names it.
+    pub fn assembly(target: &str) -> Self {
+        if target.starts_with("amdg") { Self::Assembly } else { Self::OtherAssembly }
+    }
+
     pub fn id(self) -> &'static str {
         match self {
             Self::Ir => "llvm",
             Self::Mir => "llvm-mir",
             Self::Dag => "llvm-dag",
             Self::Assembly => "amdgpu-asm",
+            Self::OtherAssembly => "llvm-asm",
             Self::Diff => "diff",
             Self::Plain => "plaintext",
         }

@@ -3,7 +3,7 @@
 use imara_diff::{Algorithm, Diff, InternedInput};
 use lowerlens_ir::preview::{Link, Listing, NamedStage, Preview};
 use lowerlens_llvm::run_lines;
-use lowerlens_syntax::lines;
+use lowerlens_syntax::{Source, lines};
 
 use crate::Subject;
 use crate::markup::Syntax;
@@ -92,13 +92,13 @@ fn linked_lines(listing: &Listing) -> Vec<LinkedLine<'_>> {
 }
 
 #[derive(Default)]
-struct Builder {
-    listing: Listing,
+pub(crate) struct Builder {
+    pub listing: Listing,
     count: u32,
 }
 
 impl Builder {
-    fn line(&mut self, prefix: &str, (text, links): LinkedLine<'_>) {
+    pub fn line(&mut self, prefix: &str, (text, links): LinkedLine<'_>) {
         self.listing.text.extend([prefix, text, "\n"]);
         self.listing.links.extend(links.iter().map(|link| Link { output: self.count, ..*link }));
         self.count += 1;
@@ -145,7 +145,7 @@ impl Noise {
                 self.block_end = Some(".end_amdgpu");
                 true
             }
-            Syntax::Assembly => {
+            Syntax::Assembly | Syntax::OtherAssembly => {
                 let is_block = starts(&[".LBB", ".LJTI"]);
                 // Jump tables, inline assembly and NVPTX's signatures are written with directives.
                 let is_signature =

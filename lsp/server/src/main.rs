@@ -3,6 +3,7 @@
 mod cli;
 mod lsp;
 mod settings;
+mod study;
 mod toolchains;
 
 use std::process::ExitCode;

@@ -89,6 +89,11 @@ impl Code<'_> {
     }
 }
 
+/// The first link of a line of output.
+pub(crate) fn link_at(links: &[Link], output: u32) -> Option<&Link> {
+    links.get(links.partition_point(|it| it.output < output)).filter(|it| it.output == output)
+}
+
 /// The positions of a long common subsequence.
 pub(crate) fn common(left: &[u64], right: &[u64]) -> Vec<(usize, usize)> {
     if left == right {

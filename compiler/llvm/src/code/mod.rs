@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 
 pub(crate) use self::alloca::alloca_links;
 pub(crate) use self::asm::{asm_functions, is_reload, is_spill};
-pub(crate) use self::link::{Origins, changes, common};
+pub(crate) use self::link::{Origins, changes, common, link_at};
 use crate::slice::TAG_FILE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

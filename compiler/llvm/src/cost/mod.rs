@@ -3,8 +3,11 @@
 mod expression;
 mod occupancy;
 mod report;
+mod stack;
 
-use lowerlens_ir::preview::{Engine, Link};
+use std::collections::BTreeMap;
+
+use lowerlens_ir::preview::{Engine, Link, Reason};
 use lowerlens_syntax::{EntityId, EntityKind, Name, PlainSource, Source, Space, Symbol, unescape};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,7 +15,7 @@ use self::expression::Symbols;
 use self::occupancy::{Demand, Gpu};
 pub use self::occupancy::{Limit, Limiter};
 pub(crate) use self::report::preview;
-use crate::code::{asm_functions, is_reload, is_spill, leading_number};
+use crate::code::{asm_functions, is_reload, is_spill, leading_number, link_at};
 use crate::session::Session;
 use crate::stages::asm;
 use crate::target::{function_attribute, generation};
@@ -55,6 +58,28 @@ pub struct Cost {
     pub limit: Option<Limit>,
     /// The loops that spill or reload, in the order of the assembly.
     pub spilling_loops: Vec<SpillingLoop>,
+    /// All that goes to or comes from scratch, in loops or not.
+    pub spill_code: SpillCode,
+    /// The part of it that links to a source line: where a value is made, or where it is used.
+    pub spilling_lines: BTreeMap<u32, SpillCode>,
+}
+
+/// A number of instructions of each kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SpillCode {
+    pub spills: u32,
+    pub reloads: u32,
+}
+
+impl SpillCode {
+    pub fn total(self) -> u32 {
+        self.spills + self.reloads
+    }
+
+    fn count(&mut self, line: &str) {
+        self.spills += u32::from(is_spill(line));
+        self.reloads += u32::from(is_reload(line));
+    }
 }
 
 /// The spill code in a loop, without that in the loops inside it.
@@ -66,14 +91,18 @@ pub struct SpillingLoop {
     pub origin: Option<String>,
     /// 1 for an outermost loop.
     pub depth: u32,
-    pub spills: u32,
-    pub reloads: u32,
+    pub code: SpillCode,
 }
 
 impl Runner {
     /// The figures behind a job that was planned for the stage `cost`.
     pub fn costs(&self, job: &Job, cancel: &Cancel) -> Result<Costs, Failure> {
         Session::drive(&self.tools(cancel)?, &job.plan, costs)
+    }
+
+    /// For the same job, why each `alloca` that stays in scratch does.
+    pub fn stack_objects(&self, job: &Job, cancel: &Cancel) -> Result<Vec<Reason>, Failure> {
+        Session::drive(&self.tools(cancel)?, &job.plan, stack::reasons)
     }
 }
 
@@ -85,6 +114,7 @@ fn costs(session: &Session<'_>) -> Result<Costs, Failure> {
         symbols: Symbols::read(&output.stdout, session.target.generation().unwrap_or_default()),
         spills: spill_remarks(&output.stderr),
         variable_bytes: frame_remarks(&output.stderr),
+        loop_origins: loop_remarks(&output.stderr),
         dynamic_lds_users: dynamic_lds_users(&source),
         source: &source,
     };
@@ -93,8 +123,7 @@ fn costs(session: &Session<'_>) -> Result<Costs, Failure> {
         let start = text.as_ptr().addr() - assembly.output.text.as_ptr().addr();
         line += crate::slice::count_lines(&assembly.output.text[counted..start]);
         counted = start;
-        let loops = spilling_loops(text, line, &assembly.output.links);
-        let cost = reader.cost(name.clone(), text, loops).ok_or_else(|| {
+        let cost = reader.cost(name.clone(), text, line, &assembly.output.links).ok_or_else(|| {
             Failure::inapplicable(format!(
                 "`llc` gives no resource figures for `@{name}`; see `asm`"
             ))
@@ -110,11 +139,13 @@ struct Reader<'a> {
     symbols: Symbols<'a>,
     spills: FxHashMap<&'a [u8], (Option<u32>, Option<u32>)>,
     variable_bytes: FxHashMap<&'a [u8], u32>,
+    loop_origins: FxHashMap<(&'a [u8], SpillCode), &'a str>,
     dynamic_lds_users: FxHashSet<EntityId>,
 }
 
 impl Reader<'_> {
-    fn cost(&self, function: Name, text: &str, spilling_loops: Vec<SpillingLoop>) -> Option<Cost> {
+    /// `text` starts on line `first` of the listing that has these links.
+    fn cost(&self, function: Name, text: &str, first: u32, links: &[Link]) -> Option<Cost> {
         let figures = &text[text.rfind("-- End function")?..];
         let figure = |key: &str| {
             let value =
@@ -126,6 +157,11 @@ impl Reader<'_> {
         let (spills, variable_bytes) =
             (self.spills.get(&*name), self.variable_bytes.get(&*name).copied().unwrap_or(0));
         let (vgpr_spills, sgpr_spills) = spills.copied().unwrap_or_default();
+        let mut spilling_loops = spilling_loops(text, first, links);
+        for spilling in &mut spilling_loops {
+            let origin = self.loop_origins.get(&(&*name, spilling.code));
+            spilling.origin = origin.map(|&it| it.to_owned()).or(spilling.origin.take());
+        }
         let vgprs = figure("NumVgprs")?;
         let mut cost = Cost {
             function,
@@ -143,13 +179,26 @@ impl Reader<'_> {
             code_bytes: figure("codeLenInByte")?,
             limit: None,
             spilling_loops,
+            spill_code: SpillCode::default(),
+            spilling_lines: BTreeMap::new(),
         };
+        for (number, line) in (first..).zip(text.lines()) {
+            cost.spill_code.count(line);
+            if let Some(link) = link_at(links, number).filter(|_| is_spill(line) || is_reload(line))
+            {
+                cost.spilling_lines.entry(link.source).or_default().count(line);
+            }
+        }
         let limit = |lds_bytes| id.map(|id| self.limit(id, &cost, lds_bytes));
         let extra = self.session.options.dynamic_lds_bytes.filter(|_| cost.has_dynamic_lds);
         let explained = limit(cost.lds_bytes).filter(|limit| Some(limit.waves) == cost.occupancy);
         match explained.and(extra).map(|extra| cost.lds_bytes.saturating_add(extra)) {
             Some(lds_bytes) => {
-                cost.limit = limit(lds_bytes);
+                // The allocator knows nothing of what the launch adds.
+                cost.limit = limit(lds_bytes).zip(explained).map(|(launched, compiled)| {
+                    let Limit { vgpr_budget, budget_cause, .. } = compiled;
+                    Limit { vgpr_budget, budget_cause, ..launched }
+                });
                 cost.occupancy = cost.limit.map(|limit| limit.waves);
                 (cost.lds_bytes, cost.has_dynamic_lds) = (lds_bytes, false);
             }
@@ -193,6 +242,33 @@ fn spill_remarks(stderr: &str) -> FxHashMap<&[u8], (Option<u32>, Option<u32>)> {
         Some((report.lines().next()?.as_bytes(), (count("VGPRs Spill: "), count("SGPRs Spill: "))))
     });
     reports.collect()
+}
+
+/// Where each loop starts, by its function and its spill code, which is all that ties a remark to a
+/// loop of the assembly. Loops with equal counts cannot be told apart, and are left out.
+fn loop_remarks(stderr: &str) -> FxHashMap<(&[u8], SpillCode), &str> {
+    let mut origins = FxHashMap::default();
+    // The allocator's remarks on a function come just before its frame.
+    let parts = stderr.split("\nFunction: ");
+    for (before, frame) in parts.clone().zip(parts.skip(1)) {
+        let function = frame.lines().next().unwrap_or_default().as_bytes();
+        let remarks = before.lines().filter(|it| it.trim_end().ends_with("generated in loop"));
+        for (origin, counts) in
+            remarks.filter_map(|it| it.strip_prefix("remark: ")?.rsplit_once(": "))
+        {
+            let words: Vec<_> = counts.split(' ').collect();
+            let count = |noun| {
+                let pair = words
+                    .array_windows()
+                    .find(|[it, next]| *next == noun && it.parse::<u32>().is_ok());
+                pair.and_then(|[number, _]| leading_number(number)).unwrap_or(0)
+            };
+            let code = SpillCode { spills: count("spills"), reloads: count("reloads") };
+            let known = Some(origin).filter(|it| !it.ends_with(":0:0"));
+            origins.entry((function, code)).and_modify(|it| *it = None).or_insert(known);
+        }
+    }
+    origins.into_iter().filter_map(|(key, origin)| Some((key, origin?))).collect()
 }
 
 /// The bytes of each function's frame that hold variables.
@@ -252,13 +328,10 @@ fn spilling_loops(text: &str, first: u32, links: &[Link]) -> Vec<SpillingLoop> {
             current = Some(index);
         }
         let Some(current) = current.map(|index| &mut loops[index]) else { continue };
-        current.spills += u32::from(is_spill(line));
-        current.reloads += u32::from(is_reload(line));
+        current.code.count(line);
         if is_header {
-            let link = links.get(links.partition_point(|link| link.output < number));
-            let own =
-                link.filter(|link| link.output == number && !link.inferred && link.source > 0);
-            current.line = current.line.or(own.map(|link| link.source));
+            let own = link_at(links, number).filter(|link| !link.inferred && link.source > 0);
+            current.line = current.line.into_iter().chain(own.map(|link| link.source)).min();
             // Of inlined code, the outermost call is the place that the user knows.
             let place = line
                 .strip_prefix("\t.loc")
@@ -268,6 +341,6 @@ fn spilling_loops(text: &str, first: u32, links: &[Link]) -> Vec<SpillingLoop> {
             current.origin = current.origin.take().or(place.map(str::to_owned));
         }
     }
-    loops.retain(|it| it.spills + it.reloads > 0);
+    loops.retain(|it| it.code.total() > 0);
     loops
 }

@@ -14,6 +14,8 @@ pub(super) struct Gpu {
     /// The execution units that share one LDS, and so must hold a whole work-group.
     units: u32,
     lds_bytes: u32,
+    /// A work-group that asks for more cannot be launched.
+    group_lds_bytes: u32,
     barriers: u32,
 }
 
@@ -44,12 +46,16 @@ impl Gpu {
             addressable_vgprs: if is_unified { 512 } else { 256 },
             units: if generation >= 10 && is_cu_mode { 2 } else { 4 },
             lds_bytes: lds_kb * 1024 * pairs,
+            group_lds_bytes: if is(&["gfx125"]) { 320 } else { lds_kb } * 1024,
             barriers: 16 * pairs,
         }
     }
 
     /// The most waves for each unit that work-groups of these sizes reach.
     fn waves_by_groups(&self, sizes: (u32, u32), lds_bytes: u32) -> u32 {
+        if lds_bytes > self.group_lds_bytes {
+            return 0;
+        }
         let slots = self.most_waves * self.units;
         let fit = |size: u32| {
             let waves = size.div_ceil(self.wave_size).max(1);
@@ -124,6 +130,8 @@ pub struct Limit {
     /// The waves that follow from `limiter`.
     pub waves: u32,
     pub limiter: Limiter,
+    /// Another that allows no more waves either.
+    pub tie: Option<Limiter>,
     /// The most registers or bytes of the limiter that allow one more wave.
     pub next_step: Option<u32>,
     /// What the kernel takes now of the register file that `vgpr_budget` is for.
@@ -159,6 +167,7 @@ impl Limit {
             (by_attribute, Limiter::Attribute),
         ];
         let (waves, limiter) = limits.into_iter().min_by_key(|it| it.0).unwrap_or(limits[0]);
+        let tie = limits.into_iter().find(|it| it.0 == waves && it.1 != limiter).map(|it| it.1);
         let next_step = match limiter {
             Limiter::Vgprs => Some(gpu.vgprs_for(waves + 1)),
             Limiter::Sgprs => {
@@ -179,6 +188,7 @@ impl Limit {
         Self {
             waves,
             limiter,
+            tie,
             next_step,
             vgprs: demand.vgprs,
             vgpr_budget,

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use lowerlens_ir::preview::{Listing, NamedStage, Preview, Reason};
 
-use super::{Cost, Limit, Limiter, SpillingLoop, costs};
+use super::{Cost, Limit, Limiter, SpillCode, SpillingLoop, costs, stack};
 use crate::Failure;
 use crate::session::Session;
 
@@ -16,13 +16,8 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
         for sentence in cost.limit.iter().flat_map(Limit::sentences) {
             _ = writeln!(text, "  {sentence}");
         }
-        if cost.scratch_bytes > 0 {
-            let rest = cost.scratch_bytes.saturating_sub(cost.variable_bytes);
-            _ = writeln!(
-                text,
-                "  Of the scratch, {} B are stack objects and {rest} B are spills, callees and padding.",
-                cost.variable_bytes
-            );
+        if let Some(sentence) = cost.scratch_sentence() {
+            _ = writeln!(text, "  {sentence}");
         }
         for spilling in &cost.spilling_loops {
             _ = writeln!(text, "  {spilling}");
@@ -35,12 +30,27 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
             reasons.extend(spilling.line.map(reason));
         }
     }
+    if !session.options.text_only && costs.functions.iter().any(|it| it.variable_bytes > 0) {
+        reasons.extend(stack::reasons(session)?);
+        reasons.sort_by_key(|reason| reason.source);
+    }
     let preview = session.preview(
         NamedStage::Cost.into(),
         session.llc(),
         Listing { text, links: Vec::new() },
     );
     Ok(Preview { reasons, notes: costs.notes, ..preview })
+}
+
+impl Cost {
+    /// What the scratch holds, if there is any.
+    pub fn scratch_sentence(&self) -> Option<String> {
+        let (objects, rest) =
+            (self.variable_bytes, self.scratch_bytes.saturating_sub(self.variable_bytes));
+        (self.scratch_bytes > 0).then(|| {
+            format!("Of the scratch, {objects} B are stack objects and {rest} B are spills, callees and padding.")
+        })
+    }
 }
 
 /// One line, short enough for a code lens.
@@ -72,8 +82,10 @@ impl Limit {
             Limiter::Vgprs => format!("VGPRs and AGPRs together (now {})", self.vgprs),
             _ => limiter.to_string(),
         };
+        let tie =
+            self.tie.map(|other| format!(", and is limited by {other} too")).unwrap_or_default();
         let step =
-            self.next_step.map(|most| format!("; the next step needs at most {most} {unit}"));
+            self.next_step.map(|most| format!("; the next step needs at most {most} {unit}{tie}"));
         let cause = match self.budget_cause {
             Limiter::WorkGroupSize => format!(
                 "the work-group size of {work_group_size} (`amdgpu-flat-work-group-size`), whose \
@@ -88,10 +100,17 @@ impl Limit {
     }
 }
 
+impl fmt::Display for SpillCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = |count| if count == 1 { "" } else { "s" };
+        let Self { spills, reloads } = *self;
+        write!(f, "{spills} spill{} and {reloads} reload{}", plural(spills), plural(reloads))
+    }
+}
+
 impl fmt::Display for SpillingLoop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { spills, reloads, depth, .. } = self;
-        write!(f, "{spills} spills and {reloads} reloads in a loop of depth {depth}")?;
+        write!(f, "{} in a loop of depth {}", self.code, self.depth)?;
         self.origin
             .iter()
             .try_for_each(|origin| write!(f, " at `{}`", origin.replace('`', "'")))?;

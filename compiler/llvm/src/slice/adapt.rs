@@ -50,8 +50,11 @@ impl Slice {
                     _ if replaces_cpu => replace_cpu(&tree, entity, target, edits, &mut notes),
                     _ => {}
                 }
-                if !attrs.is_empty() && self.is_subject_definition(part, &tree, entity) {
-                    add_group(&tree, entity, edits);
+                if !attrs.is_empty()
+                    && self.is_subject_definition(part, &tree, entity)
+                    && let Some(slot) = attribute_slot(&tree, entity)
+                {
+                    edits.insert(tree.tokens[slot].range.end(), format!(" {EXTRA_GROUP}"));
                     edits.insert(range.end(), std::mem::take(&mut group));
                 }
             }
@@ -67,7 +70,8 @@ impl Slice {
             notes.insert(format!("The file names no GPU and asks for `+wavefrontsize32`, which `{DEFAULT_CPU}` lacks, so `{cpu}` was chosen."));
         }
         if !attrs.is_empty() {
-            let tried: Vec<_> = attrs.iter().map(|attr| format!("`{}`", attribute(attr))).collect();
+            let tried: Vec<_> =
+                attrs.iter().map(|attr| format!("`{}`", spelled_attribute(attr))).collect();
             notes.insert(format!("Compiled with {}.", tried.join(" and ")));
         }
         (slice, notes.into_iter().collect())
@@ -86,7 +90,8 @@ impl Slice {
     }
 }
 
-fn attribute((key, value): &(String, String)) -> String {
+/// A function attribute as IR writes it.
+pub fn spelled_attribute((key, value): &(String, String)) -> String {
     let is_keyword = key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     match (escape(key.as_bytes()), escape(value.as_bytes())) {
         (key, value) if value.is_empty() && is_keyword => key,
@@ -96,20 +101,21 @@ fn attribute((key, value): &(String, String)) -> String {
 }
 
 fn attribute_group(attrs: &[(String, String)]) -> String {
-    let attrs: Vec<_> = attrs.iter().map(attribute).collect();
+    let attrs: Vec<_> = attrs.iter().map(spelled_attribute).collect();
     format!(" attributes {EXTRA_GROUP} = {{ {} }}", attrs.join(" "))
 }
 
-/// Of two values for one attribute, that of the later group wins.
-fn add_group(tree: &ll::Tree<'_>, function: &ll::Entity, edits: &mut Edits<'_>) {
-    let (Some(name), Some(body)) = (function.name, &function.body) else { return };
+/// The token of a definition after which an attribute can go: its last group, if it has one. Of two
+/// values for one attribute, that of the later group wins.
+pub fn attribute_slot(tree: &ll::Tree<'_>, function: &ll::Entity) -> Option<usize> {
+    let (name, body) = (function.name?, function.body.as_ref()?);
     let mut at = after_brackets(tree, name + 1);
     at += usize::from(tree.spelling(at).ends_with("unnamed_addr"));
     if tree.is_word(at, "addrspace") {
         at = after_brackets(tree, at + 1);
     }
     let last_group = (at..body.open).rfind(|&token| tree.kind(token) == TokenKind::AttributeGroup);
-    edits.insert(tree.tokens[last_group.unwrap_or(at - 1)].range.end(), format!(" {EXTRA_GROUP}"));
+    Some(last_group.unwrap_or(at - 1))
 }
 
 /// `target-cpu` beats `-mcpu`, and `target-features` belongs to the old processor.

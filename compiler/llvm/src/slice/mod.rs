@@ -20,6 +20,7 @@ use lowerlens_syntax::{
     TextSize, offset,
 };
 
+pub use self::adapt::{attribute_slot, spelled_attribute};
 use self::closure::{Closure, Form};
 pub(crate) use self::reach::Need;
 pub use self::reach::Reach;

@@ -52,9 +52,13 @@ fn resume(session: &Session<'_>) -> Vec<String> {
 
 pub(crate) fn asm_args(session: &Session<'_>) -> Vec<String> {
     // Only these remarks count the spills of a shader, and tell spill slots from variables.
+    // The allocator's own say where a loop starts in the original source.
     joined(
         &compile_args(session),
-        ["-pass-remarks-analysis=kernel-resource-usage|stack-frame-layout"],
+        [
+            "-pass-remarks-analysis=kernel-resource-usage|stack-frame-layout",
+            "-pass-remarks-missed=regalloc",
+        ],
     )
 }
 

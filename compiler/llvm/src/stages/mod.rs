@@ -2,8 +2,9 @@
 
 pub(crate) mod asm;
 pub(crate) mod ir;
+mod liveness;
 mod machine;
-mod pressure;
+pub(crate) mod pressure;
 mod run;
 mod unbanked;
 mod uniformity;

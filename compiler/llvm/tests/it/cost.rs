@@ -78,6 +78,9 @@ attributes #0 = { \"amdgpu-flat-work-group-size\"=\"256,256\" }
         .limit
         .unwrap();
     assert_eq!((limit.waves, limit.limiter, limit.next_step), (2, Limiter::Lds, Some(21_845)));
+    let too_much = Options { dynamic_lds_bytes: Some(70_000), ..Options::default() };
+    let limit = cost(text, &too_much).limit.unwrap();
+    assert_eq!((limit.waves, limit.next_step), (0, Some(65_536)));
 }
 
 #[test]
@@ -92,9 +95,10 @@ fn a_file_from_another_version_is_noted() {
 fn pressure_peaks_where_all_values_are_live() {
     let peak = show(&crowded(3), "pressure").unwrap().reasons[0].clone();
     expect![[r#"
-        7: Pressure peaks here, at 13 VGPRs and 2 SGPRs. The live vector values come from:
-        %v0 = load volatile <4 x i32>, ptr addrspace(3) null
-        %v1 = load volatile <4 x i32>, ptr addrspace(3) null"#]]
+        7: Pressure peaks here, at 13 VGPRs, 0 AGPRs and 2 SGPRs. The live vector registers come from:
+          5  %v0 = load volatile <4 x i32>, ptr addrspace(3) null
+          4  %v1 = load volatile <4 x i32>, ptr addrspace(3) null
+          4  %v2 = load volatile <4 x i32>, ptr addrspace(3) null"#]]
     .assert_eq(&format!("{}: {}\n{}", peak.source, peak.text, peak.figure.join("\n")));
 }
 
@@ -104,4 +108,51 @@ fn stack_objects_are_told_from_spills() {
     let array = "entry:\n  %array = alloca [2000 x i32], addrspace(5)\n  store volatile i32 0, ptr addrspace(5) %array\n";
     let bytes = |text: &str| cost(text, &on_gpu("gfx906")).variable_bytes;
     assert_eq!((bytes(&crowded(20)), bytes(&crowded(20).replace("entry:\n", array))), (0, 8000));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn each_alloca_in_scratch_has_its_reason() {
+    let text = "\
+define void @f(i32 %i, ptr %out) {
+  %promoted = alloca [4 x i32], addrspace(5)
+  %over_budget = alloca [16 x i32], addrspace(5)
+  %large = alloca [200 x i32], addrspace(5)
+  %passed = alloca [2 x i32], addrspace(5)
+  %stored = alloca [2 x i32], addrspace(5)
+  %volatile = alloca [2 x i32], addrspace(5)
+  %mixed = alloca { i32, i64 }, addrspace(5)
+  %counted = alloca i32, i32 %i, addrspace(5)
+  %element = getelementptr i32, ptr addrspace(5) %passed, i32 %i
+  call void @g(ptr addrspace(5) %element)
+  store ptr addrspace(5) %stored, ptr %out
+  store volatile i32 0, ptr addrspace(5) %volatile
+  store i32 %i, ptr addrspace(5) %promoted
+  store i32 %i, ptr addrspace(5) %over_budget
+  store i32 %i, ptr addrspace(5) %large
+  store i32 %i, ptr addrspace(5) %mixed
+  store i32 %i, ptr addrspace(5) %counted
+  ret void
+}
+declare void @g(ptr addrspace(5))
+";
+    let reasons = |text: &str| -> String {
+        let preview = show(text, "cost").unwrap();
+        preview
+            .reasons
+            .iter()
+            .map(|it| format!("{} {:?} {}\n", it.source, it.blame, it.text))
+            .collect()
+    };
+    expect![[r#"
+        2 None This `alloca` stays in scratch: it is over the share of the VGPR budget that all promoted `alloca`s may take; raise the budget, or lower `amdgpu-promote-alloca-to-vector-vgpr-ratio`.
+        3 None This `alloca` stays in scratch: it is larger than the largest vector that `amdgpu-promote-alloca` makes; raise `amdgpu-promote-alloca-to-vector-max-regs`.
+        4 Some(10) This `alloca` stays in scratch: its address is passed to a call.
+        5 Some(11) This `alloca` stays in scratch: its address is stored to memory.
+        6 Some(12) This `alloca` stays in scratch: an access to it is volatile.
+        7 None This `alloca` stays in scratch: its type, or an access to it, does not map onto the elements of a vector.
+        8 None This `alloca` stays in scratch: `amdgpu-promote-alloca` takes only those in the entry block that have no count.
+    "#]].assert_eq(&reasons(text));
+    let unoptimized = reasons(&text.replace("%out) {", "%out) noinline optnone {"));
+    assert_eq!(unoptimized.matches("`optnone`").count(), 8);
 }

@@ -1,12 +1,16 @@
 --- The subcommands of `:Lowerlens`.
+local occupancy = require('lowerlens.occupancy')
 local server = require('lowerlens.server')
 local trust = require('lowerlens.trust')
 local views = require('lowerlens.view')
 
 local M = {}
 
+local pick = server.pick
+
 local LEVELS = { 'O0', 'O1', 'O2', 'O3' }
 local SETTINGS = { 'engine=auto', 'engine=builtin', 'engine=llvm', 'llvm=', 'triple=', 'cpu=' }
+local TRIALS = { 'amdgpu-agpr-alloc=', 'amdgpu-flat-work-group-size=', 'amdgpu-waves-per-eu=', 'cpu=', 'dynamic-lds=' }
 local COMPLETION_MS = 500
 
 ---@class lowerlens.Call
@@ -16,22 +20,6 @@ local COMPLETION_MS = 500
 
 --- Ends the search for passes that is running, if there is one.
 local cancel_passes = function() end
-
---- Lets the user pick one of `items`, each shown by its label or title.
----@generic T
----@param prompt string
----@param items T[]
----@param picked fun(item: T)
-local function pick(prompt, items, picked)
-  local function format(item)
-    return item.label or item.title
-  end
-  vim.ui.select(items, { prompt = prompt, format_item = format, kind = 'lowerlens' }, function(item)
-    if item then
-      picked(item)
-    end
-  end)
-end
 
 ---@param stages { stage: string, title: string }[]
 ---@return { stage: string, title: string }[]
@@ -103,7 +91,7 @@ end
 local function compare(call)
   local function open(against)
     local shown = views.find(call.source)
-    local stage = shown and not shown.passes and shown.request.stage or 'asm'
+    local stage = shown and not shown.passes and not (shown.result or {}).marks and shown.request.stage or 'asm'
     views.open(call.source, { stage = stage, against = against }, call.placement)
   end
   if call.argument == 'global-isel' then
@@ -172,7 +160,8 @@ local function grant_trust(call)
     return grant(call.argument)
   end
   local folder = vim.fs.root(call.source, '.git') or vim.fs.dirname(vim.api.nvim_buf_get_name(call.source))
-  pick('A RUN line can start any program.', { { label = 'Cancel' }, { label = 'Trust ' .. folder, folder = folder } }, function(choice)
+  local choices = { { label = 'Cancel' }, { label = 'Trust ' .. folder, folder = folder } }
+  pick('A RUN line can start any program.', choices, function(choice)
     if choice.folder then
       grant(choice.folder)
     end
@@ -186,6 +175,18 @@ local function revoke_trust(call)
     return server.warn('This is in no trusted folder.')
   end
   trust.set(folder, false)
+end
+
+---@param call lowerlens.Call
+local function run_test(call)
+  local client, run = server.client(call.source), call.argument and tonumber(call.argument:match('^%d+$'))
+  if not client then
+    return server.warn('No server is attached to this buffer.')
+  elseif call.argument and not run then
+    return server.warn('Expected the number of a RUN line, or nothing for all.')
+  end
+  local argument = { uri = vim.uri_from_bufnr(call.source), run = run }
+  client:exec_cmd({ title = 'Run test', command = 'lowerlens.test', arguments = { argument } }, { bufnr = call.source })
 end
 
 --- A subcommand that acts on the open view.
@@ -229,6 +230,11 @@ local SUBCOMMANDS = {
       views.open(call.source, { stage = 'asm' }, call.placement)
     end,
   },
+  occupancy = { run = occupancy.open },
+  peak = { run = occupancy.peak },
+  try = { run = occupancy.try, arguments = TRIALS },
+  apply = { run = occupancy.apply },
+  test = { run = run_test },
   passes = { run = passes(false), arguments = LEVELS },
   history = { run = passes(true), arguments = LEVELS },
   next = { run = step(1) },

@@ -3,7 +3,7 @@ local server = require('lowerlens.server')
 
 local M = {}
 
-local FENCES = { 'llvm', 'llvm-mir', 'llvm-dag', 'amdgpu-asm' }
+local FENCES = { 'llvm', 'llvm-mir', 'llvm-dag', 'amdgpu-asm', 'llvm-asm' }
 local FENCE_REGION = [[syntax region lowerlensFence start=/^\z(```\+\)%s$/ end=/^\z1$/ keepend contains=@lowerlensFence%d]]
 
 --- A background that is tinted lightly enough for every colour of the syntax to stay readable.
@@ -33,6 +33,9 @@ local function define_groups()
     LowerlensProblem = { link = 'DiagnosticWarn' },
     LowerlensNote = { link = 'DiagnosticInfo' },
     LowerlensLens = { link = 'DiagnosticHint' },
+    LowerlensPressure = { link = 'Comment' },
+    LowerlensPressureHigh = { link = 'DiagnosticWarn' },
+    LowerlensPressurePeak = { link = 'DiagnosticError' },
     LowerlensDivergent = { fg = warm.fg, ctermfg = warm.ctermfg, italic = true },
     ['@lsp.mod.divergent'] = { link = 'LowerlensDivergent' },
     LowerlensFence = { nocombine = false },
@@ -68,6 +71,10 @@ function M.attach(source)
   -- The usual colour of a lens is too faint for figures that are meant to be read.
   vim.api.nvim_buf_call(source, function()
     vim.opt_local.winhighlight:append({ LspCodeLens = 'LowerlensLens' })
+    -- The server knows functions, blocks and runs of CHECK lines. All start open.
+    if vim.g.lowerlens_fold ~= false and vim.wo.foldmethod == 'manual' then
+      vim.cmd('setlocal foldlevel=99 foldexpr=v:lua.vim.lsp.foldexpr() foldmethod=expr')
+    end
   end)
   local group = vim.api.nvim_create_augroup('lowerlens.decorate', {})
   vim.api.nvim_create_autocmd('ColorScheme', { group = group, callback = define_groups })

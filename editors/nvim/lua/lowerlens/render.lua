@@ -5,6 +5,7 @@ local M = {}
 
 local TEXT = api.nvim_create_namespace('lowerlens.text')
 local LINKS = api.nvim_create_namespace('lowerlens.links')
+local LEVELS = { normal = 'LowerlensPressure', high = 'LowerlensPressureHigh', peak = 'LowerlensPressurePeak' }
 local SHORTEST_TITLE = 20
 
 --- Breaks a message into comment lines that fit a window.
@@ -99,6 +100,25 @@ end
 function M.bar(view)
   for _, win in ipairs(vim.fn.win_findbuf(view.buf)) do
     vim.wo[win][0].winbar = winbar(view, api.nvim_win_get_width(win))
+  end
+end
+
+--- Draws a view's marks before the lines of its source, in place of those it drew before.
+---@param view lowerlens.View
+---@param marks [integer, string, string][]
+function M.margin(view, marks)
+  if not api.nvim_buf_is_loaded(view.source) then
+    return
+  end
+  local namespace = api.nvim_create_namespace('lowerlens.margin.' .. view.buf)
+  api.nvim_buf_clear_namespace(view.source, namespace, 0, -1)
+  for _, mark in ipairs(marks) do
+    api.nvim_buf_set_extmark(view.source, namespace, mark[1], 0, {
+      virt_text = { { mark[2], LEVELS[mark[3]] } },
+      virt_text_pos = 'inline',
+      right_gravity = false,
+      strict = false,
+    })
   end
 end
 

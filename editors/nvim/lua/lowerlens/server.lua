@@ -29,6 +29,22 @@ function M.warn(message)
   vim.notify('lowerlens: ' .. message, vim.log.levels.WARN)
 end
 
+--- Lets the user pick one of `items`, each shown by its label or title.
+---@generic T
+---@param prompt string
+---@param items T[]
+---@param picked fun(item: T)
+function M.pick(prompt, items, picked)
+  local function format(item)
+    return item.label or item.title
+  end
+  vim.ui.select(items, { prompt = prompt, format_item = format, kind = 'lowerlens' }, function(item)
+    if item then
+      picked(item)
+    end
+  end)
+end
+
 ---@param buf integer
 ---@return vim.lsp.Client?
 function M.client(buf)

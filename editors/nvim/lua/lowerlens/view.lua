@@ -14,6 +14,7 @@ local TYPING_MS = 120
 ---@field full boolean?
 ---@field against { cpu: string?, llvm: string?, globalIsel: boolean? }?
 ---@field pipeline string?
+---@field trials string[]?
 
 ---@class lowerlens.Result
 ---@field function string?
@@ -24,6 +25,10 @@ local TYPING_MS = 120
 ---@field text string
 ---@field links [integer, integer, boolean][] View line, source line, whether inferred.
 ---@field notes string[]
+---@field marks [integer, string, string][]? Source line, text, level. Only the occupancy view has these four.
+---@field peak integer?
+---@field suggestions string[]?
+---@field actions { title: string, edit: lsp.WorkspaceEdit }[]?
 
 ---@class lowerlens.Placement
 ---@field line integer? A source line, from 0, whose function is shown. Without it, the whole file.
@@ -84,7 +89,8 @@ function View:link_from_source(scroll)
   local lines = self:linked('source', self.cursor)
   render.highlight(self.source, {})
   render.highlight(self.buf, lines)
-  if scroll then
+  -- A report is read from its top, so it does not scroll with the source.
+  if scroll and not (self.result and self.result.marks) then
     render.reveal(self.buf, lines)
   end
 end
@@ -103,6 +109,7 @@ end
 function View:settle(problem)
   self.busy, self.problem = false, problem
   self.header = render.text(self)
+  render.margin(self, self:is_current() and self.result.marks or {})
   render.bar(self)
 end
 
@@ -192,17 +199,23 @@ function View:source_cursor_moved()
   self:link_from_source(true)
 end
 
-function View:jump_to_source()
-  local line = render.best(self:linked('view', vim.fn.line('.') - 1))
-  if not line then
-    return
-  end
-  if vim.fn.win_gotoid(vim.fn.bufwinid(self.source)) == 0 then
-    api.nvim_open_win(self.source, true, { split = 'left' })
+--- Goes to a line of a source, in its window if it has one.
+---@param source integer
+---@param line integer From 0.
+function M.jump(source, line)
+  if api.nvim_get_current_buf() ~= source and vim.fn.win_gotoid(vim.fn.bufwinid(source)) == 0 then
+    api.nvim_open_win(source, true, { split = 'left' })
   end
   vim.cmd("normal! m'")
   vim.fn.cursor(line + 1, 1)
   vim.cmd('normal! ^')
+end
+
+function View:jump_to_source()
+  local line = render.best(self:linked('view', vim.fn.line('.') - 1))
+  if line then
+    M.jump(self.source, line)
+  end
 end
 
 function View:listen()
@@ -225,6 +238,7 @@ function View:listen()
   on('BufWipeout', self.buf, function()
     self.abort()
     render.highlight(self.source, {})
+    render.margin(self, {})
     api.nvim_del_augroup_by_id(group)
     views[self.buf] = nil
   end)
@@ -240,6 +254,9 @@ function View:listen()
   map('d', 'Toggle the diff', '<Cmd>Lowerlens diff<CR>')
   map('D', 'Toggle debug info and directives', '<Cmd>Lowerlens full<CR>')
   map('p', 'Pin or unpin the function', '<Cmd>Lowerlens pin<CR>')
+  map('P', 'Go to the peak of register pressure', '<Cmd>Lowerlens peak<CR>')
+  map('t', 'Try an attribute, a GPU or an LDS size', '<Cmd>Lowerlens try<CR>')
+  map('a', 'Apply an attribute that was tried', '<Cmd>Lowerlens apply<CR>')
   map(']]', 'Next pass', '<Cmd>Lowerlens next<CR>')
   map('[[', 'Previous pass', '<Cmd>Lowerlens previous<CR>')
   map('<C-c>', 'Cancel the run', '<Cmd>Lowerlens cancel<CR>')

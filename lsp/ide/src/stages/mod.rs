@@ -264,7 +264,7 @@ pub fn syntax(preview: &Preview) -> Syntax {
     use NamedStage::*;
     let has_line = |start| preview.output.text.lines().any(|it| it.trim_start().starts_with(start));
     match preview.stage {
-        Stage::Named(Asm) => Syntax::Assembly,
+        Stage::Named(Asm) => Syntax::assembly(&preview.target),
         Stage::Named(Sroa | UndefPhi) => Syntax::Ir,
         Stage::Named(DagBuilt | DagCombined | DagTypes | DagLegal) => Syntax::Dag,
         Stage::Named(RegbankRules | Regbank | RegbankCombiner | Pressure) => Syntax::Mir,
@@ -272,7 +272,7 @@ pub fn syntax(preview: &Preview) -> Syntax {
         _ if has_line("bb.") && !has_line("define ") || has_line("body:") => Syntax::Mir,
         Stage::Named(Uniformity) => Syntax::Ir,
         _ if has_line("define ") || has_line("source_filename") => Syntax::Ir,
-        _ => Syntax::Assembly,
+        _ => Syntax::assembly(&preview.target),
     }
 }
 

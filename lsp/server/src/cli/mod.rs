@@ -3,6 +3,7 @@
 mod check;
 mod doctor;
 mod input;
+mod occupancy;
 mod passes;
 mod show;
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use lowerlens_ide::occupancy::{NAME as OCCUPANCY, Trial};
 use lowerlens_ide::stages::{self, Answer, Plan};
 use lowerlens_ide::{Extent, Subject, cost, graph};
 use lowerlens_ir::preview::{Fate, NamedStage, Preview, Reason, Stage};
@@ -13,20 +14,25 @@ use lowerlens_llvm::{Cancel, Costs, Failure};
 use serde_json::json;
 
 use super::input::{Input, Place};
+use super::occupancy::{self, Form, cost_json};
 use super::{Context, Status};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// sroa, uniformity, undef-phi, dag-built, dag-combined, dag-types, dag-legal, regbank-rules,
-    /// regbank, regbank-combiner, asm, cost, pressure, run, pass:NAME, or cfg (a graph)
+    /// regbank, regbank-combiner, asm, cost, pressure, run, pass:NAME, cfg (a graph), or
+    /// occupancy (why a kernel is slow)
     stage: Shown,
     /// A .ll or .mir file, or - for standard input
     file: PathBuf,
     #[command(flatten)]
     place: Place,
-    /// Say why, in comments after the stage
+    /// Say why, in comments after the stage. For occupancy, draw the pressure beside the source
     #[arg(long)]
     explain: bool,
+    /// For occupancy, a column of figures with these changes: KEY=VALUE, a GPU, dynamic-lds=BYTES
+    #[arg(long = "try", value_name = "CHANGES")]
+    trials: Vec<Trial>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -34,6 +40,7 @@ pub struct Arguments {
 #[derive(Clone)]
 enum Shown {
     ControlFlow,
+    Occupancy,
     Stage(Stage),
 }
 
@@ -41,7 +48,14 @@ impl FromStr for Shown {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text == "cfg" { Ok(Self::ControlFlow) } else { text.parse().map(Self::Stage) }
+        match text {
+            "cfg" => Ok(Self::ControlFlow),
+            OCCUPANCY => Ok(Self::Occupancy),
+            _ => text
+                .parse()
+                .map(Self::Stage)
+                .map_err(|it| format!("{it}; or try cfg or {OCCUPANCY}")),
+        }
     }
 }
 
@@ -59,6 +73,22 @@ pub(super) fn run(arguments: &Arguments, mut context: Context) -> Result<Status>
     let (subject, line) = input.find(&arguments.place)?;
     let mut out = io::BufWriter::new(io::stdout().lock());
     let stage = match (&arguments.stage, arguments.format) {
+        (Shown::Occupancy, format) => {
+            let form = match format {
+                Format::Dot => {
+                    bail!("`{OCCUPANCY}` is no graph; its formats are `text` and `json`")
+                }
+                Format::Json => Form::Json,
+                Format::Text if arguments.explain => Form::WithSource,
+                Format::Text => Form::Report,
+            };
+            return occupancy::run(&mut out, (&input, subject), &arguments.trials, form, context);
+        }
+        _ if !arguments.trials.is_empty() => {
+            bail!(
+                "`--try` is for `{OCCUPANCY}`; elsewhere use `--attr`, `--cpu` or `--dynamic-lds`"
+            )
+        }
         (Shown::ControlFlow, Format::Json) => {
             bail!("`cfg` is a graph, and has only the format `dot`")
         }
@@ -113,7 +143,7 @@ fn print(
         let job =
             context.config.needing_llvm(stage).and_then(|options| cost::job(subject, options));
         return match job.and_then(|job| context.llvm.runner()?.costs(&job, &Cancel::default())) {
-            Ok(costs) => Ok(print_costs(out, &costs).map(|()| None)?),
+            Ok(costs) => Ok(print_costs(out, &costs, &extent).map(|()| None)?),
             Err(failure) => Ok(Some(failure)),
         };
     }
@@ -203,31 +233,11 @@ fn as_json(answer: &Answer, extent: &Extent, line: Option<u32>) -> serde_json::V
     })
 }
 
-fn print_costs(out: &mut impl Write, costs: &Costs) -> io::Result<()> {
+fn print_costs(out: &mut impl Write, costs: &Costs, extent: &Extent) -> io::Result<()> {
     eprintln!("cost: {}, {}", costs.engine, costs.target);
     costs.notes.iter().for_each(|note| eprintln!("note: {note}"));
     for cost in &costs.functions {
-        let loops = cost.spilling_loops.iter().map(|it| {
-            json!({ "origin": it.origin, "depth": it.depth, "spills": it.spills, "reloads": it.reloads })
-        });
-        let object = json!({
-            "function": cost.function.unquoted(),
-            "vgprs": cost.vgprs,
-            "agprs": cost.agprs,
-            "total_vgprs": cost.total_vgprs,
-            "sgprs": cost.sgprs,
-            "vgpr_spills": cost.vgpr_spills,
-            "sgpr_spills": cost.sgpr_spills,
-            "scratch_bytes": cost.scratch_bytes,
-            "lds_bytes": cost.lds_bytes,
-            "dynamic_lds": cost.has_dynamic_lds,
-            "occupancy": cost.occupancy,
-            "code_bytes": cost.code_bytes,
-            "limit": cost.limit.as_ref().map(|limit| limit.sentences()),
-            "vgpr_budget": cost.limit.as_ref().map(|limit| limit.vgpr_budget),
-            "spilling_loops": loops.collect::<Vec<_>>(),
-        });
-        writeln!(out, "{object}")?;
+        writeln!(out, "{}", cost_json(cost, extent))?;
     }
     out.flush()
 }

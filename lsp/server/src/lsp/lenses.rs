@@ -4,7 +4,6 @@ use std::sync::Mutex;
 
 use lowerlens_db::{Document, Text};
 use lowerlens_ide::{Subject, cost};
-use lowerlens_ir::preview::NamedStage;
 use lowerlens_llvm::{Cancel, Cost};
 use lowerlens_syntax::{Language, TextRange, TextSize};
 use rustc_hash::FxHashMap;
@@ -102,7 +101,7 @@ impl Server {
         })
         .await?;
         let (title, tooltip) = cost::lens(&costs, saved.as_ref());
-        let command = self.open_command(title, &uri, NamedStage::Asm, Some(first_line));
+        let command = self.open_command(title, &uri, cost::lens_view(&costs), Some(first_line));
         lens.command = Some(Command { tooltip, ..command });
         tokio::spawn(self.clone().note_backend(context, first_line, costs.err()));
         Ok(lens)

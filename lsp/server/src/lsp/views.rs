@@ -1,15 +1,15 @@
 //! Side views and graphs, and a stand-in for clients that have neither.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use lowerlens_ide::graph::{self, Graph};
 use lowerlens_ide::markup::Syntax;
 use lowerlens_ide::stages::{self, Answer, Config, Plan};
 use lowerlens_ide::view::{self, Detail};
-use lowerlens_ide::{Extent, Subject};
-use lowerlens_ir::preview::{Engine, NamedStage, Stage};
+use lowerlens_ide::{Extent, Subject, occupancy};
+use lowerlens_ir::preview::{Engine, Listing, NamedStage, Stage};
 use lowerlens_llvm::{PassesJob, Selector, Step};
-use lowerlens_syntax::Source;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tower_lsp_server::gen_lsp_types::{
@@ -18,6 +18,7 @@ use tower_lsp_server::gen_lsp_types::{
 use tower_lsp_server::jsonrpc::{Error, Result};
 
 use super::files::{Context, View};
+use super::occupancy::Extras;
 use super::server::{Server, failed, refusal, with_llvm};
 use super::status::FileParams;
 use crate::lock;
@@ -35,6 +36,7 @@ pub struct ViewParams {
     full: Option<bool>,
     diff: Option<bool>,
     against: Option<Against>,
+    trials: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -81,6 +83,24 @@ pub struct Text {
     text: String,
     links: Vec<(u32, u32, bool)>,
     notes: Vec<String>,
+    #[serde(flatten)]
+    pub extras: Option<Extras>,
+}
+
+impl Text {
+    pub fn new(syntax: Syntax, listing: Listing, extent: &Extent, notes: Vec<String>) -> Self {
+        let links = listing
+            .links
+            .iter()
+            .map(|it| (it.output, extent.first_line() + it.source, it.inferred));
+        Self {
+            language: syntax.id(),
+            links: links.collect(),
+            text: listing.text,
+            notes,
+            extras: None,
+        }
+    }
 }
 
 impl Place {
@@ -105,7 +125,7 @@ impl Place {
 }
 
 impl<T> Shown<T> {
-    fn new(
+    pub fn new(
         context: &Context,
         extent: &Extent,
         title: &str,
@@ -133,7 +153,13 @@ async fn run(llvm: Llvm, plan: Plan, extent: &Extent) -> Result<Answer> {
 
 impl Server {
     pub async fn view(&self, params: ViewParams) -> Result<Option<Shown<Text>>> {
-        let ViewParams { place, stage, full, diff, against } = params;
+        let ViewParams { place, stage, full, diff, against, trials } = params;
+        if stage == occupancy::NAME {
+            if against.is_some() {
+                return Err(refusal("this view compares through trials; use What If"));
+            }
+            return self.occupancy(place, &trials.unwrap_or_default()).await;
+        }
         let (server, stage) = (self.clone(), parse_stage(&stage)?);
         let planned = self.read(&place.uri.clone(), move |view| {
             let Some(subject) = place.subject(view)? else { return Ok(None) };
@@ -176,12 +202,7 @@ impl Server {
             (None, Some(source)) => (Syntax::Diff, view::against_input(preview, &source, detail)),
             (None, None) => (stages::syntax(preview), view::output(preview, detail)),
         };
-        let links = listing
-            .links
-            .iter()
-            .map(|it| (it.output, extent.first_line() + it.source, it.inferred));
-        let text =
-            Text { language: syntax.id(), links: links.collect(), text: listing.text, notes };
+        let text = Text::new(syntax, listing, &extent, notes);
         Ok(Some(Shown::new(
             &context,
             &extent,
@@ -256,8 +277,13 @@ impl Server {
         let Some(named) = named.await? else { return Ok(Vec::new()) };
         let entry =
             |stage: &str, title, graph| json!({ "stage": stage, "title": title, "graph": graph });
-        let named = named.iter().map(|&it| entry(&it.to_string(), stages::title(it), stages::is_dag(it)));
-        Ok(named.chain([entry(CONTROL_FLOW, "Control flow", true)]).collect())
+        let named =
+            named.iter().map(|&it| entry(&it.to_string(), stages::title(it), stages::is_dag(it)));
+        let others = [
+            entry(occupancy::NAME, occupancy::TITLE, false),
+            entry(CONTROL_FLOW, "Control flow", true),
+        ];
+        Ok(named.chain(others).collect())
     }
 
     /// The command that opens a stage beside the source. Without a line, it is the whole file's.
@@ -265,7 +291,7 @@ impl Server {
         &self,
         title: String,
         uri: &Uri,
-        stage: NamedStage,
+        stage: impl Display,
         line: Option<u32>,
     ) -> Command {
         let has_views = self.peer().can("/experimental/lowerlensViews");
@@ -280,24 +306,29 @@ impl Server {
     pub fn assembly_actions(&self, view: &View, line: u32) -> Vec<CodeAction> {
         let Some(file) = Subject::file(&view.snapshot) else { return Vec::new() };
         let uri = &view.context.positions.uri;
-        let action = |title: String, stage, line| CodeAction {
+        let action = |title: String, stage: &dyn Display, line| CodeAction {
             command: Some(self.open_command(title.clone(), uri, stage, line)),
             // VS Code keeps actions of the kind `source` out of the light bulb.
             kind: Some(CodeActionKind::Empty),
             title,
             ..CodeAction::default()
         };
-        let name = Subject::at_line(&view.snapshot, line).and_then(|it| it.extent().name);
-        let line = name.as_ref().map(|_| line);
-        let is_test = view::stages(file, &view.context.config).starts_with(&[NamedStage::Run]);
-        let run =
-            is_test.then(|| action("Show what the RUN line prints".into(), NamedStage::Run, line));
-        let function = name.map(|name| {
-            let title = format!("Show the assembly of @{}", stages::short_name(&name));
-            action(title, NamedStage::Asm, line)
-        });
-        let whole = action("Show the file's assembly".into(), NamedStage::Asm, None);
-        run.into_iter().chain(function).chain([whole]).collect()
+        let function = Subject::at_line(&view.snapshot, line);
+        let (config, line) = (&view.context.config, function.map(|_| line));
+        let mut actions = Vec::new();
+        if view::stages(file, config).starts_with(&[NamedStage::Run]) {
+            actions.push(action("Show what the RUN line prints".into(), &NamedStage::Run, line));
+        }
+        if let Some(function) = function {
+            let name = stages::short_name(&function.extent().name.unwrap_or_default());
+            actions.push(action(format!("Show the assembly of @{name}"), &NamedStage::Asm, line));
+            if occupancy::is_offered(function, config) {
+                let title = format!("Explain the occupancy and spills of @{name}");
+                actions.push(action(title, &occupancy::NAME, line));
+            }
+        }
+        actions.push(action("Show the file's assembly".into(), &NamedStage::Asm, None));
+        actions
     }
 
     /// Gives the view, and has the client open a file that holds its text.
@@ -307,7 +338,7 @@ impl Server {
         let shown =
             self.view(params).await?.ok_or_else(|| refusal("this line is in no function"))?;
         let (extension, comment) = match shown.content.language {
-            "amdgpu-asm" => (".s", ';'),
+            "amdgpu-asm" | "llvm-asm" => (".s", ';'),
             "diff" => (".diff", '#'),
             _ => (".txt", ';'),
         };

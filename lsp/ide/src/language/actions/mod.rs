@@ -1,6 +1,7 @@
 //! Quick fixes and refactorings.
 
 mod alloca;
+mod attribute;
 mod declare;
 mod extract;
 mod passes;
@@ -16,6 +17,7 @@ use lowerlens_syntax::ll::Tree;
 use lowerlens_syntax::{Code, Name, Space, Symbol, TextRange, TextSize, offset};
 use strum::{Display, EnumString};
 
+pub use self::attribute::set_attributes;
 pub use self::extract::reproducer;
 use super::edit::{self, Edit};
 use super::numbering::{self, Numbers};

@@ -6,7 +6,7 @@ use lowerlens_llvm::Options;
 use lowerlens_passes::rewrite::Rewrite;
 use lowerlens_passes::{sroa, undef_phi};
 use lowerlens_syntax::ll::Tree;
-use lowerlens_syntax::{EntityId, ItemKind, Language, Name, Source, Space, Symbol, TextRange};
+use lowerlens_syntax::{EntityId, Language, Name, Source, Space, Symbol, TextRange};
 
 use super::{Action, Refactoring};
 use crate::language::cursor::line_around;
@@ -74,7 +74,7 @@ fn apply(
         return Err("this function has errors; correct them first".into());
     }
     let result = pass()?.function.ok_or(unchanged)?;
-    let printer = Printer::new(&result).numbering_nodes_from(first_free_node(item));
+    let printer = Printer::new(&result).numbering_nodes_from(first_free(item, Space::Metadata));
     let range = item.module.entity(id).range;
     let source = names::function(item.module, id).ok_or(unchanged)?;
     let text = as_written(item, id, source, &result, &printer);
@@ -85,15 +85,16 @@ fn apply(
     Ok([replacement].into_iter().chain(beside).collect())
 }
 
-fn first_free_node(item: Item<'_>) -> u32 {
+/// The number after the highest that the module uses for a metadata node, or for a group.
+pub(super) fn first_free(item: Item<'_>, wanted: Space) -> u32 {
     let after = |symbol: &Symbol| match *symbol {
-        Symbol { space: Space::Metadata, name: Name::Number(number) } => {
+        Symbol { space, name: Name::Number(number) } if space == wanted => {
             Some(number.saturating_add(1))
         }
         _ => None,
     };
     let each = item.module.flat_map_items(|item| {
-        let may_hold = item.kind() == ItemKind::Metadata || item.text().contains('!');
+        let may_hold = item.text().contains(wanted.sigil());
         let entities = may_hold.then(|| &item.outline().entities).into_iter().flatten();
         entities.flat_map(|it| it.symbol.iter().chain(&it.mentions)).filter_map(after).max()
     });

@@ -41,7 +41,7 @@ impl Server {
     }
 
     /// With the document's version where the client checks it, so that no stale edit is applied.
-    pub(super) fn workspace_edit(&self, edits: Vec<Edit>, positions: &Positions) -> WorkspaceEdit {
+    pub fn workspace_edit(&self, edits: Vec<Edit>, positions: &Positions) -> WorkspaceEdit {
         let (uri, edits) = (positions.uri.clone(), text_edits(edits, positions));
         if !self.peer().can("/workspace/workspaceEdit/documentChanges") {
             return WorkspaceEdit { changes: Some([(uri, edits)].into()), ..Default::default() };
