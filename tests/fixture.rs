@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -108,6 +109,12 @@ pub fn assert_has(text: &str, parts: &[&str]) {
             rest.split_once(part).unwrap_or_else(|| panic!("no `{part}` in its turn in:\n{text}"));
         rest = after;
     }
+}
+
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let held =
+        (0..6000).any(|_| holds() || (std::thread::sleep(Duration::from_millis(20)), false).1);
+    assert!(held, "it never happened that {what}");
 }
 
 #[derive(Debug)]

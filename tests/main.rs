@@ -5,6 +5,8 @@ mod client;
 mod diagnostics;
 mod fixture;
 mod language;
+#[cfg(unix)]
+mod lit;
 mod lowering;
 mod occupancy;
 mod protocol;

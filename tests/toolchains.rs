@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -33,12 +32,6 @@ fn write_tools(folder: &Path, script: &str) {
 
 fn server_with(llvm: &TempDir) -> Client {
     start(without_llvm(), json!({ "llvm": llvm.path() }))
-}
-
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let held =
-        (0..6000).any(|_| holds() || (std::thread::sleep(Duration::from_millis(20)), false).1);
-    assert!(held, "it never happened that {what}");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod cost;
 mod dag;
 mod failure;
 mod job;
+pub mod lit;
 mod memo;
 mod passes;
 mod process;

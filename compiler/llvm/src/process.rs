@@ -1,7 +1,8 @@
 //! Child processes, bounded in time, memory and output. Text goes in and out through pipes only.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::ffi::OsString;
+use std::io::{self, PipeReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -76,16 +77,61 @@ pub(crate) struct Output {
     pub status: ExitStatus,
 }
 
+pub(crate) struct RawOutput {
+    /// Standard output and standard error.
+    pub streams: [Vec<u8>; 2],
+    pub status: ExitStatus,
+}
+
+/// What a test's command needs beyond its arguments.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub folder: Option<PathBuf>,
+    /// Each is set or removed, in order.
+    pub variables: Vec<(String, Option<OsString>)>,
+    /// Whether standard error goes to standard output.
+    pub merges_streams: bool,
+    /// Whether a file that it writes is bounded as a stream is.
+    pub bounds_files: bool,
+}
+
+/// When a process is stopped, and what is said then.
+pub(crate) struct Bounds<'a> {
+    pub deadline: Instant,
+    /// The time that ends at the deadline.
+    pub allowed: Duration,
+    pub over: &'a dyn Fn(String) -> Failure,
+}
+
 /// A child that is killed, with its own children, when this is dropped.
 pub(crate) struct Process {
     child: Child,
     program: PathBuf,
+    merged: Option<PipeReader>,
     is_reaped: bool,
 }
 
 impl Process {
     /// On Linux the child dies with the calling thread, which must therefore outlive it.
     pub fn start(line: &CommandLine, limits: &Limits) -> Result<Self, Failure> {
+        Self::start_in(line, limits, &Surroundings::default())
+    }
+
+    pub fn start_in(
+        line: &CommandLine,
+        limits: &Limits,
+        surroundings: &Surroundings,
+    ) -> Result<Self, Failure> {
+        let program = &line.program;
+        Self::spawn(line, limits, surroundings).map_err(|error| {
+            Failure::new(
+                FailureKind::NoToolchain,
+                format!("cannot start `{}`: {error}; run `lowerlens doctor`", program.display()),
+            )
+        })
+    }
+
+    fn spawn(line: &CommandLine, limits: &Limits, surroundings: &Surroundings) -> io::Result<Self> {
         let mut command = Command::new(&line.program);
         command
             .args(&line.args)
@@ -94,7 +140,22 @@ impl Process {
             .stderr(Stdio::piped());
         // Naming the frames of a crash takes seconds, and another program.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        confine(&mut command, limits);
+        for (name, value) in &surroundings.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(folder) = &surroundings.folder {
+            command.current_dir(folder);
+        }
+        let mut merged = None;
+        if surroundings.merges_streams {
+            let (reader, writer) = io::pipe()?;
+            command.stdout(writer.try_clone()?).stderr(writer);
+            merged = Some(reader);
+        }
+        confine(&mut command, limits, surroundings.bounds_files);
         // A program cannot start while a linker still has it open.
         let is_busy = |error: &io::Error| error.kind() == io::ErrorKind::ExecutableFileBusy;
         let mut started = command.spawn();
@@ -105,18 +166,11 @@ impl Process {
             thread::sleep(POLL);
             started = command.spawn();
         }
-        let program = line.program.clone();
-        match started {
-            Ok(child) => Ok(Self { child, program, is_reaped: false }),
-            Err(error) => Err(Failure::new(
-                FailureKind::NoToolchain,
-                format!("cannot start `{}`: {error}; run `lowerlens doctor`", program.display()),
-            )),
-        }
+        Ok(Self { child: started?, program: line.program.clone(), merged, is_reaped: false })
     }
 
     pub fn finish(
-        mut self,
+        self,
         input: Arc<str>,
         limits: &Limits,
         cancel: &Cancel,
@@ -131,6 +185,25 @@ impl Process {
             );
             Failure::new(FailureKind::Limit, message)
         };
+        let bounds = Bounds { deadline, allowed, over: &over };
+        let RawOutput { streams, status } =
+            self.finish_raw(input.into(), limits, &bounds, cancel)?;
+        let [stdout, stderr] = streams.map(|bytes| {
+            let mut text = String::from_utf8(bytes)
+                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+            text.shrink_to_fit();
+            text
+        });
+        Ok(Output { stdout, stderr, status })
+    }
+
+    pub fn finish_raw(
+        mut self,
+        input: Arc<[u8]>,
+        limits: &Limits,
+        &Bounds { deadline, allowed, over }: &Bounds<'_>,
+        cancel: &Cancel,
+    ) -> Result<RawOutput, Failure> {
         let may_go_on = || match Instant::now() < deadline {
             true => cancel.check(),
             false => Err(over(format!("did not finish in {:.0} s", allowed.as_secs_f64().ceil()))),
@@ -139,23 +212,20 @@ impl Process {
         // These threads end when the pipes close, which killing the child brings about.
         if let Some(mut stdin) = self.child.stdin.take() {
             // A child that stops reading says why through its status.
-            thread::spawn(move || stdin.write_all(input.as_bytes()));
+            thread::spawn(move || stdin.write_all(&input));
         }
         let (sender, receiver) = mpsc::channel();
+        collect(self.merged.take(), 0, limits.output_bytes, sender.clone());
         collect(self.child.stdout.take(), 0, limits.output_bytes, sender.clone());
         collect(self.child.stderr.take(), 1, limits.output_bytes, sender);
-        let mut streams = [String::new(), String::new()];
+        let mut streams = [Vec::new(), Vec::new()];
         loop {
             match receiver.recv_timeout(POLL) {
                 Ok((_, bytes)) if bytes.len() > limits.output_bytes => {
                     let megabytes = limits.output_bytes.div_ceil(1 << 20);
                     return Err(over(format!("printed more than {megabytes} MB")));
                 }
-                Ok((stream, bytes)) => {
-                    streams[stream] = String::from_utf8(bytes)
-                        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
-                    streams[stream].shrink_to_fit();
-                }
+                Ok((stream, bytes)) => streams[stream] = bytes,
                 Err(RecvTimeoutError::Timeout) => may_go_on()?,
                 Err(RecvTimeoutError::Disconnected) => break,
             }
@@ -163,8 +233,7 @@ impl Process {
         let mut pause = Duration::from_micros(50);
         loop {
             if let Some(status) = self.status() {
-                let [stdout, stderr] = streams;
-                return Ok(Output { stdout, stderr, status });
+                return Ok(RawOutput { streams, status });
             }
             may_go_on()?;
             thread::sleep(pause);
@@ -210,10 +279,11 @@ fn collect(
 }
 
 #[cfg(unix)]
-fn confine(command: &mut Command, limits: &Limits) {
+fn confine(command: &mut Command, limits: &Limits, bounds_files: bool) {
     use std::os::unix::process::CommandExt;
 
     let memory = limits.memory_bytes as libc::rlim_t;
+    let file = limits.output_bytes as libc::rlim_t;
     #[cfg(target_os = "linux")]
     let parent = std::process::id() as libc::pid_t;
     let in_child = move || {
@@ -222,6 +292,9 @@ fn confine(command: &mut Command, limits: &Limits) {
         unsafe {
             libc::setrlimit(libc::RLIMIT_DATA, &both(memory));
             libc::setrlimit(libc::RLIMIT_CORE, &both(0));
+            if bounds_files {
+                libc::setrlimit(libc::RLIMIT_FSIZE, &both(file));
+            }
             #[cfg(target_os = "linux")]
             {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
@@ -237,7 +310,7 @@ fn confine(command: &mut Command, limits: &Limits) {
 }
 
 #[cfg(not(unix))]
-fn confine(_: &mut Command, _: &Limits) {}
+fn confine(_: &mut Command, _: &Limits, _: bool) {}
 
 /// A panic elsewhere must not take the driver's tables with it: no update leaves them torn.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

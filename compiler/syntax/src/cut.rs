@@ -281,7 +281,7 @@ pub fn cut(text: &str, language: Language) -> Vec<Piece> {
 }
 
 /// The name in a `split-file` header such as `;--- a.ll`.
-pub(crate) fn part_name(line: &str) -> Option<&str> {
+pub fn part_name(line: &str) -> Option<&str> {
     let rest = line.strip_prefix("//").or_else(|| line.get(1..))?;
     Some(rest.strip_prefix("--- ")?.trim())
 }

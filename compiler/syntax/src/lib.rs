@@ -17,7 +17,7 @@ mod source;
 mod tests;
 
 pub use clue::{Clue, Clues, ItemClues};
-pub use cut::{Cutter, Foreign, ItemKind, Language, Piece, cut};
+pub use cut::{Cutter, Foreign, ItemKind, Language, Piece, cut, part_name};
 pub use diagnostic::{Code, Diagnostic, Place, Related, Severity};
 pub use lines::{LineIndex, lines};
 pub use module::{ModuleKind, ModuleSpan, modules};

@@ -5,6 +5,7 @@ pub mod cost;
 pub mod diagnostics;
 pub mod graph;
 pub mod language;
+pub mod lit;
 pub mod lowering;
 pub mod markup;
 pub mod occupancy;

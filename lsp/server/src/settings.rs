@@ -26,6 +26,9 @@ pub struct Settings {
     /// The folder that holds opt and llc
     #[arg(long, global = true, value_name = "BIN_DIR")]
     pub llvm: Option<PathBuf>,
+    /// Whether the editor's commands may start the programs that a test names.
+    #[arg(skip)]
+    pub trusted: bool,
     #[command(flatten)]
     #[serde(flatten)]
     pub target: TargetChoice,

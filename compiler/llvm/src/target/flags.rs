@@ -100,7 +100,7 @@ impl Flag {
     /// Whether a word after this flag can be its value, rather than an input file.
     pub(super) fn may_take(&self, word: &str) -> bool {
         let is_switch = self.name.starts_with('O') || self.name == "S";
-        let is_operand = word == "%s" || word.starts_with(['-', '<', '>', '@']);
+        let is_operand = word == "%s" || word.starts_with(['-', '@']);
         self.value.is_none() && (matches!(&*self.name, "o" | "mattr") || !is_switch && !is_operand)
     }
 }

@@ -216,6 +216,11 @@ impl Target {
         run: Option<usize>,
     ) -> Result<Self, Failure> {
         let run = select_run(source, run)?.and_then(|run| Some((run.number, run.command?)));
+        if run.is_none()
+            && let Some(fault) = run_lines(source).into_iter().find_map(|run| run.fault)
+        {
+            return Err(Failure::inapplicable(fault));
+        }
         let target = Self::with_run(source, subject, &Options::default(), run.clone());
         let run = run.map(|(_, command)| command);
         Ok(match (target.origin, target.cpu_origin) {
@@ -276,6 +281,7 @@ fn select_run(source: &dyn Source, number: Option<usize>) -> Result<Option<RunLi
     let Some(number) = number else { return Ok(all.into_iter().find(|run| run.command.is_some())) };
     let problem = match (all.iter().find(|run| run.number == number), source.part()) {
         (Some(run), _) if run.command.is_some() => return Ok(Some(run.clone())),
+        (Some(RunLine { fault: Some(fault), .. }), _) => fault.clone(),
         (Some(_), _) => format!("RUN line {number} runs neither `opt` nor `llc`; choose another"),
         (None, Some((part, _))) => {
             format!("RUN line {number} is not for the part `{part}`; choose another")

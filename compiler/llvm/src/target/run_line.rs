@@ -1,9 +1,11 @@
 //! Reads lit's `RUN:` lines as data. Nothing that they name is ever started.
 
-use lowerlens_syntax::{Clue, Source, lines};
+use lowerlens_syntax::{Clue, Source};
 
 use super::flags::{Class, Flag};
 use crate::Role;
+use crate::lit::shell::{self, Redirection, Stream};
+use crate::lit::{Run, Script};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RunLine {
@@ -11,12 +13,14 @@ pub struct RunLine {
     pub number: usize,
     /// Where it starts, counted from the module's first line.
     pub line: u32,
-    /// The whole command, with continuation lines joined.
+    /// The whole command, with continuation lines joined and definitions filled in.
     pub text: String,
     /// Its first `opt` or `llc`.
     pub command: Option<RunCommand>,
     /// The `llc` that comes after a first `opt`.
     pub compiler: Option<RunCommand>,
+    /// Which part of it cannot be understood.
+    pub fault: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -49,88 +53,48 @@ pub fn run_lines(source: &dyn Source) -> Vec<RunLine> {
 }
 
 fn read<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<RunLine> {
-    let mut found: Vec<RunLine> = Vec::new();
-    let mut continues = false;
-    for (line, text) in (0..).zip(texts.flat_map(lines)) {
-        let Some((before, command)) = text.split_once("RUN:") else { continue };
-        let before = before.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-        if before.is_empty() || !before.chars().all(|c| ";#/ ".contains(c)) {
-            continue;
-        }
-        if !continues {
-            found.push(RunLine {
-                number: found.len() + 1,
-                line,
-                text: String::new(),
-                command: None,
-                compiler: None,
-            });
-        }
-        continues = command.trim_end().ends_with('\\');
-        if let Some(run) = found.last_mut() {
-            let command = command.trim().trim_end_matches('\\').trim_end();
-            run.text = format!("{} {command}", run.text).trim_start().to_owned();
-        }
-    }
-    for run in &mut found {
-        let mut commands = commands(&run.text).filter_map(|text| {
-            let before = &run.text[..text.as_ptr().addr() - run.text.as_ptr().addr()];
-            Some(RunCommand {
-                is_piped: before.ends_with('|') && !before.ends_with("||"),
-                ..RunCommand::parse(text)?
-            })
+    let line = |Run { number, line, text }| {
+        let parsed = shell::parse(&text);
+        let fault = parsed.as_ref().err().map(|why| format!("in RUN line {number}, {why}"));
+        let pipelines = parsed.unwrap_or_default();
+        let commands = pipelines.iter().flat_map(|it| it.commands.iter().enumerate());
+        let mut commands = commands.filter_map(|(position, command)| {
+            Some(RunCommand { is_piped: position > 0, ..RunCommand::parse(command)? })
         });
-        run.command = commands.next();
-        let opt = run.command.as_ref().filter(|first| first.is_opt);
-        run.compiler = opt.zip(commands.find(|command| !command.is_opt)).map(|(opt, mut llc)| {
+        let command = commands.next();
+        let opt = command.as_ref().filter(|first| first.is_opt);
+        let compiler = opt.zip(commands.find(|command| !command.is_opt)).map(|(opt, mut llc)| {
             // `opt` writes its target into the module, and a later flag wins.
             let inherited = opt.flags.iter().filter(|flag| flag.class() == Class::Target);
             llc.flags.splice(..0, inherited.cloned());
             llc
         });
-    }
-    found
-}
-
-/// Splits at the shell's `|`, `&&` and `;`, outside quotes.
-fn commands(text: &str) -> impl Iterator<Item = &str> {
-    let (mut quote, mut previous) = (None, ' ');
-    text.split(move |c: char| {
-        let before = std::mem::replace(&mut previous, c);
-        match (quote, c) {
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            _ => {}
-        }
-        quote.is_none() && (matches!(c, '|' | ';') || c == '&' && before != '>')
-    })
+        RunLine { number, line, text, command, compiler, fault }
+    };
+    Script::read(texts).runs.into_iter().map(line).collect()
 }
 
 impl RunCommand {
-    fn parse(text: &str) -> Option<Self> {
-        let words = shlex::split(text)?;
+    fn parse(command: &shell::Command) -> Option<Self> {
+        let words: Vec<_> = command.words.iter().map(|word| word.text.clone()).collect();
+        let merges_streams = command.redirections.contains(&Redirection::Join(Stream::Error));
         let start = words.iter().position(|word| !matches!(&**word, "not" | "--crash"))?;
         let is_opt = match words[start].trim_start_matches('%') {
             "opt" => true,
-            "llc" => false,
+            "llc" | "llc_dwarf" => false,
             _ => return None,
         };
-        let mut command = Self { is_opt, expects_failure: start > 0, ..Self::default() };
+        let mut command =
+            Self { is_opt, expects_failure: start > 0, merges_streams, ..Self::default() };
         let mut words = words[start + 1..].iter().peekable();
         while let Some(word) = words.next() {
-            let redirection = word.trim_start_matches(['1', '2']);
-            if redirection.starts_with(['<', '>']) {
-                command.merges_streams |= word == "2>&1";
-                words.next_if(|_| redirection.chars().all(|c| matches!(c, '<' | '>')));
-            } else if word.starts_with('-') && word != "-" {
+            if word.starts_with('-') && word != "-" {
                 let spelled = word.trim_start_matches('-');
                 let (name, value) = spelled
                     .split_once('=')
                     .map_or((spelled, None), |(name, value)| (name, Some(value.to_owned())));
                 let mut flag = Flag { name: name.to_owned(), value };
-                if let Some(value) =
-                    words.next_if(|next| !next.starts_with("2>") && flag.may_take(next))
-                {
+                if let Some(value) = words.next_if(|next| flag.may_take(next)) {
                     flag.value = Some(value.clone());
                 }
                 match flag.class() {

@@ -46,6 +46,7 @@ impl Version {
 pub struct Build {
     pub version: Version,
     pub has_assertions: bool,
+    pub default_triple: Option<String>,
     /// Empty if the program does not list them.
     pub targets: Vec<String>,
 }
@@ -57,7 +58,9 @@ impl Build {
         let targets =
             listed.lines().filter_map(|line| Some(line.split_once(" - ")?.0.trim().into()));
         let has_assertions = text.contains("with assertions");
-        Some(Self { version, has_assertions, targets: targets.collect() })
+        let default = text.lines().find_map(|line| line.trim().strip_prefix("Default target: "));
+        let default_triple = default.map(String::from);
+        Some(Self { version, has_assertions, default_triple, targets: targets.collect() })
     }
 
     pub fn has_amdgpu(&self) -> bool {

@@ -1,8 +1,9 @@
-//! What can be folded: modules, functions, blocks, YAML keys, and runs of comments and metadata.
+//! What can be folded: modules, functions, blocks, YAML keys, and runs of comments, checks and metadata.
 
 use lowerlens_db::{Item, Snapshot};
 use lowerlens_syntax::{ItemKind, LineIndex, ModuleKind, TextRange, TextSize, lines, mir, offset};
 
+use super::checks::Checks;
 use super::symbols;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +22,8 @@ pub fn folds(snapshot: &Snapshot) -> Vec<Fold> {
         last_line: text.line_of(end - offset(1)),
         is_comment: false,
     };
-    let mut folds = snapshot.flat_map_items(of_item);
+    let checks = Checks::of(snapshot);
+    let mut folds = snapshot.flat_map_items(|item| of_item(item, checks.as_ref()));
     for module in snapshot.modules() {
         if matches!(module.role(), ModuleKind::Part(_) | ModuleKind::Dump(_)) {
             folds.push(fold(module.range().start(), module.range().end()));
@@ -42,7 +44,7 @@ pub fn folds(snapshot: &Snapshot) -> Vec<Fold> {
     folds
 }
 
-fn of_item(item: Item<'_>) -> Vec<Fold> {
+fn of_item(item: Item<'_>, checks: Option<&Checks>) -> Vec<Fold> {
     let text = item.text();
     let mut ranges: Vec<TextRange> = match item.kind() {
         ItemKind::Function | ItemKind::Globals => {
@@ -77,12 +79,21 @@ fn of_item(item: Item<'_>) -> Vec<Fold> {
     let is_comment = |line: &str| {
         line.trim_start().starts_with(';') || !item.kind().is_ir() && line.starts_with('#')
     };
-    let comments: Vec<u32> =
-        (first..).zip(lines(text)).filter(|(_, it)| is_comment(it)).map(|it| it.0).collect();
-    let runs = comments.chunk_by(|a, b| a + 1 == *b);
+    let mut directives = checks.into_iter().flat_map(|it| it.directives(item)).peekable();
+    let comments = (0..).zip(lines(text)).filter_map(|(line, text)| {
+        let directive = directives.next_if(|it| it.line == line);
+        is_comment(text).then_some((first + line, directive))
+    });
+    let comments: Vec<_> = comments.collect();
+    // Checks fold apart from other comments, and anew from each label.
+    let runs = comments.chunk_by(|(above, previous), (line, directive)| {
+        above + 1 == *line
+            && previous.is_some() == directive.is_some()
+            && !directive.as_ref().is_some_and(|it| it.is_label)
+    });
     let runs = runs.map(|run| Fold {
-        first_line: run[0],
-        last_line: run[run.len() - 1],
+        first_line: run[0].0,
+        last_line: run[run.len() - 1].0,
         is_comment: true,
     });
     ranges.into_iter().map(fold).chain(runs).filter(|it| it.first_line < it.last_line).collect()

@@ -3,6 +3,7 @@
 
 pub mod actions;
 pub mod calls;
+mod checks;
 pub mod completion;
 mod cursor;
 mod demangle;

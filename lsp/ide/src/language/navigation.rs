@@ -4,6 +4,7 @@ use lowerlens_db::Snapshot;
 use lowerlens_ir::mir::Role;
 use lowerlens_syntax::{Space, Symbol, TextRange, TextSize};
 
+use super::checks;
 use super::names::{self, Key};
 
 /// Highlights are asked for at each move of the cursor, and only those on the screen are seen.
@@ -17,6 +18,9 @@ pub struct Highlight {
 
 /// From an IR function's own name in a `.mir` file, its machine function.
 pub fn definition(snapshot: &Snapshot, at: TextSize) -> Vec<TextRange> {
+    if let Some(found) = checks::variable(snapshot, at) {
+        return found.iter().filter(|it| it.is_definition).map(|it| it.range).collect();
+    }
     let Some((item, mention)) = names::mention_at(snapshot, at) else { return Vec::new() };
     if let (Key::Symbol(Symbol { space: Space::Global, name }), Role::Definition) =
         (&mention.key, mention.role)
@@ -28,6 +32,10 @@ pub fn definition(snapshot: &Snapshot, at: TextSize) -> Vec<TextRange> {
 }
 
 pub fn references(snapshot: &Snapshot, at: TextSize, with_definitions: bool) -> Vec<TextRange> {
+    if let Some(found) = checks::variable(snapshot, at) {
+        let found = found.iter().filter(|it| with_definitions || !it.is_definition);
+        return found.map(|it| it.range).collect();
+    }
     let Some((item, mention)) = names::mention_at(snapshot, at) else { return Vec::new() };
     let found = names::mentions_of(item.module, &mention.key).into_iter();
     found.filter(|it| with_definitions || it.role == Role::Use).map(|it| it.range).collect()
@@ -35,6 +43,9 @@ pub fn references(snapshot: &Snapshot, at: TextSize, with_definitions: bool) -> 
 
 /// The mentions in the cursor's item and near it.
 pub fn highlights(snapshot: &Snapshot, at: TextSize) -> Vec<Highlight> {
+    if let Some(found) = checks::variable(snapshot, at) {
+        return found;
+    }
     let Some((item, mention)) = names::mention_at(snapshot, at) else { return Vec::new() };
     let near = TextRange::new(at - at.min(HIGHLIGHT_REACH), at + HIGHLIGHT_REACH);
     let is_candidate = names::may_mention(item.module, &mention.key);

@@ -8,6 +8,7 @@ use lowerlens_syntax::ll::{TokenKind, Tree};
 use lowerlens_syntax::{ItemKind, Space, Symbol, TextRange, TextSize, lines, offset};
 use strum::{EnumIter, IntoStaticStr};
 
+use super::checks::{Checks, Part};
 use super::divergence::{Divergent, Gpus};
 
 /// A longer range has millions of tokens, which would stall the editor. It asks for its viewport.
@@ -35,6 +36,8 @@ pub enum Kind {
     Number,
     String,
     Comment,
+    /// In a FileCheck directive.
+    Regexp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,14 +73,18 @@ pub fn tokens(
         return None;
     }
     let mut gpus = Gpus::new(options);
+    let checks = Checks::of(snapshot);
     let mut tokens = Vec::new();
     for item in snapshot.items_in(range) {
         let mut classes = match (item.reading(), item.machine_reading()) {
             (Some(reading), _) => of_ir(item, reading, &gpus.divergent(item)),
             (_, Some(reading)) => of_machine_function(item, reading, &gpus.divergent(item)),
             _ if item.kind() == ItemKind::Wrapper => yaml_comments(item.text()),
-            _ => continue,
+            _ => Vec::new(),
         };
+        if let Some(checks) = &checks {
+            classes = with_checks(classes, of_checks(checks, item));
+        }
         classes
             .retain(|&(it, _)| item.absolute(it).intersect(range).is_some_and(|it| !it.is_empty()));
         classes.sort_by_key(|(range, _)| range.start());
@@ -236,6 +243,40 @@ fn of_machine_function(
         tree.comments.iter().chain(&tree.yaml.comments).map(|&range| (range, Kind::Comment.into())),
     );
     classes
+}
+
+/// In order.
+fn of_checks(checks: &Checks, item: Item<'_>) -> Vec<(TextRange, Class)> {
+    let class = |part| match part {
+        Part::Regex => Kind::Regexp.into(),
+        Part::Variable { is_definition } => Class { is_definition, ..Kind::Variable.into() },
+    };
+    let mut classes = Vec::new();
+    for directive in checks.directives(item) {
+        classes.push((directive.keyword, Kind::Keyword.into()));
+        classes.extend(directive.parts().into_iter().map(|(range, part)| (range, class(part))));
+    }
+    classes
+}
+
+/// Tokens may not overlap, so a comment is cut around the parts of its directive.
+fn with_checks(
+    classes: Vec<(TextRange, Class)>,
+    marks: Vec<(TextRange, Class)>,
+) -> Vec<(TextRange, Class)> {
+    let mut all = Vec::new();
+    for (range, class) in classes {
+        let first = marks.partition_point(|(mark, _)| mark.start() < range.start());
+        let inside = marks[first..].iter().take_while(|(mark, _)| range.contains_range(*mark));
+        let mut start = range.start();
+        for (mark, _) in inside {
+            all.push((TextRange::new(start, mark.start()), class));
+            start = mark.end();
+        }
+        all.push((TextRange::new(start, range.end()), class));
+    }
+    all.extend(marks);
+    all
 }
 
 fn yaml_comments(text: &str) -> Vec<(TextRange, Class)> {

@@ -6,6 +6,7 @@ mod input;
 mod occupancy;
 mod passes;
 mod show;
+mod test;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
@@ -57,7 +58,7 @@ enum Format {
 }
 
 const AFTER_HELP: &str = "With no command, runs the language server.\n\
-    Exit status: 0 success, 1 the file has errors, 2 could not run.";
+    Exit status: 0 success, 1 the file has errors or its test fails, 2 could not run.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -69,6 +70,8 @@ enum Command {
     Show(show::Arguments),
     /// List the passes that change a function, or with --line one of its lines
     Passes(passes::Arguments),
+    /// Execute the RUN lines of lit tests, or with --run one of them
+    Test(test::Arguments),
     /// Say what was found, what works, and how to get the rest
     Doctor,
 }
@@ -102,6 +105,7 @@ pub fn run() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments, &context),
         Command::Show(arguments) => show::run(&arguments, context),
         Command::Passes(arguments) => passes::run(&arguments, context),
+        Command::Test(arguments) => test::run(&arguments, &context),
         Command::Doctor => doctor::run(&settings),
     };
     let status = status.unwrap_or_else(|error| match error.downcast_ref::<io::Error>() {

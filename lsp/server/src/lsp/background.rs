@@ -18,6 +18,7 @@ use tower_lsp_server::jsonrpc::{Error, Result};
 use super::convert::Positions;
 use super::files::{Context, View};
 use super::hover::Focus;
+use super::lit;
 use super::server::{Server, with_llvm};
 use crate::lock;
 
@@ -68,7 +69,7 @@ pub async fn follow(server: Server, uri: Uri, cause: Cause) -> Result<()> {
 
 impl Server {
     /// Publishes a file's diagnostics, unless they are those already `shown`.
-    async fn diagnose(
+    pub async fn diagnose(
         &self,
         uri: &Uri,
         shown: Option<Vec<Problem>>,
@@ -78,10 +79,14 @@ impl Server {
             let verdicts = lock(&context.memory.verdicts).clone();
             let problems = problems(snapshot, &verdicts);
             if shown.as_ref() != Some(&problems) {
-                let diagnostics =
+                let mut diagnostics: Vec<_> =
                     problems.iter().map(|it| diagnostic(&context.positions, it)).collect();
                 let context = context.clone();
-                server.queue(move |files| files.publish(&context, diagnostics));
+                server.queue(move |files| {
+                    // Only now, so that no slower read takes back a test's newer results.
+                    diagnostics.extend(lit::diagnostics(&context));
+                    files.publish(&context, diagnostics);
+                });
             }
             Ok((context.clone(), problems))
         };

@@ -19,6 +19,7 @@ use super::background::{self, Cause};
 use super::convert::{self, Positions};
 use super::hover::Focus;
 use super::lenses::Saved;
+use super::lit::Tests;
 use super::server::{Server, refusal};
 use crate::lock;
 use crate::settings::{Settings, TargetChoice};
@@ -61,6 +62,7 @@ struct File {
 pub struct Memory {
     pub verdicts: Mutex<Arc<Verdicts>>,
     pub focus: Mutex<Option<Arc<Focus>>>,
+    pub tests: Mutex<Tests>,
 }
 
 /// A file at one moment. Its snapshot keeps the next edit waiting.
@@ -77,6 +79,7 @@ pub struct Context {
     pub positions: Positions,
     pub revision: u64,
     pub config: Config,
+    pub is_trusted: bool,
     pub llvm: Llvm,
     pub memory: Arc<Memory>,
     pub saved: Arc<Saved>,
@@ -110,6 +113,7 @@ impl Files {
             positions,
             revision: file.revision,
             config: settings.config(file.choice.as_ref().unwrap_or(&settings.target)),
+            is_trusted: settings.trusted,
             llvm: self.llvm(),
             memory: file.memory.clone(),
             saved: file.saved.clone(),

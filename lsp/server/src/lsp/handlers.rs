@@ -8,6 +8,7 @@ use tower_lsp_server::gen_lsp_types::*;
 use tower_lsp_server::jsonrpc::{Error, Result};
 
 use super::language::{EXTRACT_COMMAND, legend};
+use super::lit::{OUTPUT_COMMAND, TEST_COMMAND, UPDATE_COMMAND};
 use super::peer::Peer;
 use super::server::Server;
 use super::views::SHOW_COMMAND;
@@ -20,7 +21,9 @@ fn capabilities(peer: &Peer) -> ServerCapabilities {
         ..Default::default()
     };
     let commands = ExecuteCommandOptions {
-        commands: vec![SHOW_COMMAND.into(), EXTRACT_COMMAND.into()],
+        commands: [SHOW_COMMAND, EXTRACT_COMMAND, TEST_COMMAND, OUTPUT_COMMAND, UPDATE_COMMAND]
+            .map(String::from)
+            .into(),
         ..Default::default()
     };
     let characters = |all: &str| Some(all.chars().map(String::from).collect());
@@ -252,9 +255,15 @@ impl LanguageServer for Server {
         match params.arguments.and_then(|arguments| arguments.into_iter().next()) {
             Some(argument) if params.command == SHOW_COMMAND => self.show(argument).await,
             Some(argument) if params.command == EXTRACT_COMMAND => self.extract(argument).await,
+            Some(argument) if params.command == TEST_COMMAND => self.test(argument).await,
+            Some(argument) if params.command == OUTPUT_COMMAND => self.test_output(argument).await,
+            Some(argument) if params.command == UPDATE_COMMAND => {
+                self.update_checks(argument).await
+            }
             _ => Err(Error::invalid_params(format!(
                 "the commands are `{SHOW_COMMAND}`, with the argument {{uri, stage, line?}}, \
-                 and `{EXTRACT_COMMAND}`, with {{uri, line}}"
+                 `{EXTRACT_COMMAND}`, with {{uri, line}}, `{TEST_COMMAND}` and `{OUTPUT_COMMAND}`, \
+                 with {{uri, run?}}, and `{UPDATE_COMMAND}`, with {{uri, function?}}"
             ))),
         }
     }

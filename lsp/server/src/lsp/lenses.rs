@@ -1,4 +1,4 @@
-//! Cost lenses. Their figures are worked out when the client resolves them.
+//! A test's lenses, and cost lenses, whose figures are worked out when the client resolves them.
 
 use std::sync::Mutex;
 
@@ -12,6 +12,7 @@ use tower_lsp_server::gen_lsp_types::{CodeLens, Command, Uri};
 use tower_lsp_server::jsonrpc::{Error, Result};
 
 use super::files::Context;
+use super::lit;
 use super::server::{Server, with_llvm};
 use crate::lock;
 
@@ -64,10 +65,9 @@ impl Server {
                 let data = serde_json::to_value(Data { uri: positions.uri.clone(), function }).ok();
                 CodeLens { range: positions.range(range), command: None, data }
             };
-            Ok((
-                cost::places(&view.snapshot, config).into_iter().map(lens).collect::<Vec<_>>(),
-                llvm.clone(),
-            ))
+            let mut lenses = lit::lenses(view);
+            lenses.extend(cost::places(&view.snapshot, config).into_iter().map(lens));
+            Ok((lenses, llvm.clone()))
         });
         let (lenses, llvm) = lenses.await?;
         // That LLVM is missing is said once, not over each function.
@@ -76,6 +76,9 @@ impl Server {
     }
 
     pub async fn resolve_lens(&self, mut lens: CodeLens) -> Result<CodeLens> {
+        if lens.data.is_none() && lens.command.is_some() {
+            return Ok(lens);
+        }
         let data = serde_json::from_value(lens.data.clone().unwrap_or_default());
         let Data { uri, function } = data.map_err(|it| Error::invalid_params(it.to_string()))?;
         let _turn = self.spare_core.acquire().await;

@@ -10,6 +10,7 @@ mod handlers;
 mod hover;
 mod language;
 mod lenses;
+mod lit;
 mod occupancy;
 mod peer;
 mod server;

@@ -364,7 +364,7 @@ impl Server {
         Ok(())
     }
 
-    fn write_shown(&self, name: &str, extension: &str, text: &str) -> std::io::Result<Uri> {
+    pub fn write_shown(&self, name: &str, extension: &str, text: &str) -> std::io::Result<Uri> {
         let mut folder = lock(&self.shown_files);
         let folder = match &mut *folder {
             Some(folder) => folder,

@@ -8,6 +8,7 @@ use tower_lsp_server::gen_lsp_types::*;
 use tower_lsp_server::jsonrpc::{Error, Result};
 
 use crate::lsp::files::View;
+use crate::lsp::lit;
 use crate::lsp::server::{Server, refusal};
 
 pub const EXTRACT_COMMAND: &str = "lowerlens.extract";
@@ -27,7 +28,7 @@ struct Extraction {
     line: u32,
 }
 
-fn parse<T: serde::de::DeserializeOwned>(value: Value) -> Result<T> {
+pub fn parse<T: serde::de::DeserializeOwned>(value: Value) -> Result<T> {
     serde_json::from_value(value).map_err(|error| Error::invalid_params(error.to_string()))
 }
 
@@ -58,6 +59,9 @@ impl Server {
                 .into_iter()
                 .filter_map(|it| server.action(view, it, range.start, context))
                 .collect();
+            if is_wanted(&CodeActionKind::RefactorRewrite, context.only.as_deref()) {
+                all.extend(lit::update_actions(view, range.start.line));
+            }
             if is_wanted(&CodeActionKind::Empty, context.only.as_deref()) {
                 all.extend(server.assembly_actions(view, range.start.line));
             }

@@ -14,7 +14,7 @@ use lowerlens_syntax::TextSize;
 use tower_lsp_server::gen_lsp_types::{TextDocumentPositionParams, Uri};
 use tower_lsp_server::jsonrpc::Result;
 
-pub use self::actions::EXTRACT_COMMAND;
+pub use self::actions::{EXTRACT_COMMAND, parse};
 pub use self::display::legend;
 pub use self::origin::origin_link;
 use super::convert::Positions;
