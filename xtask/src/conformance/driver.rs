@@ -364,10 +364,14 @@ pub fn verdicts(context: &Context) -> Result<Vec<Row>> {
     })
 }
 
+pub fn sampled_tests(context: &Context) -> Vec<&File> {
+    seeded_sample(context.files.iter().filter(|file| file.text.contains("RUN:")), 300)
+}
+
 /// The stage `run` against the RUN line's own first command.
 pub fn runs(context: &Context) -> Result<Vec<Row>> {
     let runner = runner(context)?;
-    let files = seeded_sample(context.files.iter().filter(|file| file.text.contains("RUN:")), 300);
+    let files = sampled_tests(context);
     let titles =
         ["RUN lines from which no flag is dropped", "For those, `run` is what the command prints"];
     rows_over(&files, titles, |file, [kept, same]| {

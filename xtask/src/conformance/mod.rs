@@ -6,6 +6,7 @@ mod dag_model;
 mod driver;
 mod editing;
 mod ir;
+mod lit;
 mod mir;
 mod regbank;
 mod regbank_hover;
@@ -34,6 +35,7 @@ const ROW_SETS: &[(&str, Measure)] = &[
     ("occupancy", driver::occupancy),
     ("verdicts", driver::verdicts),
     ("runs", driver::runs),
+    ("lit", lit::measure),
     ("links", driver::links),
     // IR.
     ("ir", ir::verdicts),
