@@ -29,7 +29,7 @@ test("a kernel's spills are explained, tried away, and fixed with one action", a
   await code.open("spills.ll");
   await code.goTo(7);
   await code.column(0).locator(".codelens-decoration").getByText(/VGPR spills/).click();
-  await shows(view(), /work-group size of\s+1024/);
+  await shows(view(), /work-group\s+size\s+of\s+1024/);
   await eventually(async () => {
     assert.match(await marked(), /█ +16\d .▶ " +%e = load/);
   });

@@ -34,16 +34,8 @@ return {
     end,
   },
   handlers = {
-    -- Neovim's own handler would cover the source with a test's output or a reproducer.
     ['window/showDocument'] = function(_, params, context)
-      local buf = vim.uri_to_bufnr(params.uri)
-      local origin, shown = vim.api.nvim_get_current_win(), vim.fn.bufwinid(buf)
-      vim.api.nvim_set_current_win(shown ~= -1 and shown or vim.api.nvim_open_win(buf, false, { split = 'right' }))
-      local result = vim.lsp.handlers['window/showDocument'](nil, vim.tbl_extend('force', params, { takeFocus = true }), context)
-      if params.takeFocus ~= true then
-        vim.api.nvim_set_current_win(origin)
-      end
-      return result
+      return require('lowerlens.shown').show(params, context)
     end,
     ['lowerlens/refresh'] = function()
       require('lowerlens').refresh()

@@ -5,7 +5,7 @@ tests['occupancy: spills are explained, tried away, and fixed with one action'] 
   editor:open('spills.ll')
   editor:go('%lane = call')
   editor:type(':Lowerlens peak<CR>')
-  editor:view('work%-group size of%s+1024')
+  editor:view('work%-group%s+size%s+of%s+1024')
   editor:pane('source', 'the cursor at the peak', function(pane)
     return pane.cursor:find('%%e = load')
   end)

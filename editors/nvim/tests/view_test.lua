@@ -123,4 +123,31 @@ tests['view: a setting or a picked target applies without a restart'] = function
   end)
 end
 
+tests['view: files from the server open beside the source, in one window'] = function(editor)
+  editor:open('kernel.ll')
+  for _, case in ipairs({ { '%sum = add', '@advance' }, { 'store i32 0', '@clear' } }) do
+    editor:type('1<C-w>w')
+    editor:go(case[1])
+    editor:run(function()
+      local argument = { uri = vim.uri_from_bufnr(0), line = vim.fn.line('.') - 1 }
+      vim.lsp.get_clients()[1]:exec_cmd({ title = '', command = 'lowerlens.extract', arguments = { argument } })
+    end)
+    editor:eventually(case[2] .. ' beside the source', function()
+      return editor:run(function(name)
+        return vim.fn.winnr() == 2 and vim.fn.search(name, 'nw') > 0 and vim.fn.winnr('$') == 2
+      end, case[2])
+    end)
+  end
+end
+
+tests['view: functions fold, and start open'] = function(editor)
+  editor:open('kernel.ll')
+  editor:go('store i32 0')
+  editor:eventually('an open fold', function()
+    return editor:run(function()
+      return vim.fn.foldlevel('.') > 0 and vim.fn.foldclosed('.') == -1
+    end)
+  end)
+end
+
 return tests
