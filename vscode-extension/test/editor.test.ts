@@ -144,6 +144,15 @@ test("a name that holds Markdown or HTML stays text", async () => {
   assert.equal(await code.graph.locator("img, b, a").count(), 0);
 });
 
+test("a test's side view is its RUN line, and its command needs trust", async () => {
+  await code.open("test.ll");
+  await code.command("Lowerlens: Open Side View");
+  await shows(lenses(1), /RUN line/);
+  await code.command("Lowerlens: Run This Test");
+  await shows(code.page.locator(".notifications-toasts"), /needs a trusted workspace/);
+  await code.command("Notifications: Clear All Notifications");
+});
+
 test("RUN lines and an untrusted workspace's settings run and write nothing", async () => {
   const program = path.join(code.folder, "bin/llc");
   code.write(

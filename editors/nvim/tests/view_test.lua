@@ -150,4 +150,18 @@ tests['view: functions fold, and start open'] = function(editor)
   end)
 end
 
+tests['view: a test opens with its RUN line, and a command executes it'] = function(editor)
+  editor:open('test.ll')
+  editor:go('%scaled = mul')
+  editor:type(':Lowerlens<CR>')
+  assert(editor:view('shl i32').bar:find('RUN line'))
+  editor:run(function(folder)
+    require('lowerlens.trust').set(assert(vim.uv.fs_realpath(folder)), true)
+  end, editor.folder)
+  editor:type('ggO<Esc>')
+  editor:see('Run line 2')
+  editor:type(':Lowerlens test 2<CR>')
+  editor:see('Run line 2: ✓ passed')
+end
+
 return tests
