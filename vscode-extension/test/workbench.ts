@@ -187,7 +187,7 @@ export class Workbench {
       assert.equal(await this.page.locator(".tabs-container .tab").count(), 0);
     });
     await this.prompt(path.join(this.folder, name));
-    await this.quickInput.locator(".monaco-list-row").filter({ hasText: name }).first().click();
+    await this.quickInput.locator(".monaco-list-row").filter({ hasText: path.basename(name) }).first().click();
     await this.column(0).locator(".view-line").first().waitFor();
   }
 

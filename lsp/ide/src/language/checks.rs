@@ -143,7 +143,7 @@ fn variables(text: &str) -> impl Iterator<Item = (usize, usize)> {
 pub(super) fn variable(snapshot: &Snapshot, at: TextSize) -> Option<Vec<Highlight>> {
     let text = snapshot.text();
     let line = text.slice(text.line_range(text.line_of(at)));
-    let checks = Checks::of(Some(snapshot).filter(|_| line.contains("[["))?)?;
+    let checks = Checks::of(line.contains("[[").then_some(snapshot)?)?;
     let mentions = |item: Item<'_>, wanted: &dyn Fn(&str, TextRange) -> bool| {
         let mut found = Vec::new();
         for directive in checks.directives(item) {
