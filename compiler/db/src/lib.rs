@@ -14,6 +14,6 @@ mod tests;
 mod text;
 
 pub use document::{Document, MAX_DOCUMENT_BYTES, TooLarge};
-pub use passes::{Declined, Processor, of_machine_function};
+pub use passes::{Declined, Processor};
 pub use snapshot::{Item, Module, Snapshot, Superseded};
 pub use text::{Encoding, Position, Text};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lowerlens_ir::dag::DagStage;
-use lowerlens_ir::preview::{NamedStage, Preview};
+use lowerlens_ir::preview::{Lines, NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
 use lowerlens_passes::{dag, regbank, sroa, undef_phi, uniformity};
 use lowerlens_syntax::{Diagnostic, ItemKind, TextRange};
@@ -80,19 +80,26 @@ pub(crate) fn preview(
     item: ItemInput,
     stage: NamedStage,
     processor: Processor,
+    lines: Lines,
 ) -> Result<Arc<Preview>, Declined> {
     if let Some(error) = queries::first_error(db, item) {
         return Err(Declined::Invalid(error.clone()));
     }
     if let Some(stage) = DagStage::of(stage) {
-        let lowering = lowering(db, item, processor.clone()).clone()?;
-        return Ok(Arc::new(lowering.preview(stage, processor.label)));
+        let lowering = lowering(db, item, processor.clone(), None).clone()?;
+        return Ok(Arc::new(lowering.excerpt(stage, processor.label, lines)));
     }
     let module = Surroundings::of(db, item);
     let preview = if item.kind(db) == ItemKind::MachineFunction {
         let name = queries::outline(db, item).entities.first().and_then(|it| it.symbol.as_ref());
         let ir = name.and_then(|symbol| module.ir_body(&symbol.name));
-        of_machine_function(&queries::machine_reading(db, item).function, ir, stage, &processor)
+        of_machine_function(
+            &queries::machine_reading(db, item).function,
+            ir,
+            stage,
+            &processor,
+            lines,
+        )
     } else {
         let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function);
         let function = function.ok_or(Declined::Inapplicable("this is no function".into()))?;
@@ -101,12 +108,13 @@ pub(crate) fn preview(
     Ok(Arc::new(Preview { target: processor.label, ..preview? }))
 }
 
-/// A function's SelectionDAGs, which the four DAG stages share.
+/// The SelectionDAGs of some or all of a function's blocks, which the four DAG stages share.
 #[salsa::tracked(no_eq, lru = 4)]
 pub(crate) fn lowering(
     db: &dyn Database,
     item: ItemInput,
     processor: Processor,
+    blocks: Option<Vec<ll::Block>>,
 ) -> Result<Arc<dag::Lowering>, Declined> {
     if let Some(error) = queries::first_error(db, item) {
         return Err(Declined::Invalid(error.clone()));
@@ -115,7 +123,20 @@ pub(crate) fn lowering(
     let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function);
     let function = function.ok_or(Declined::Inapplicable("this is no function".into()))?;
     let (module, target) = (Surroundings::of(db, item), (&*processor.triple, &*processor.cpu));
-    dag::lower(function, item.text(db), &module, target).map(Arc::new).map_err(Declined::Limit)
+    let blocks = blocks.unwrap_or_else(|| function.blocks().collect());
+    let lowering = dag::lower_blocks(function, item.text(db), &module, target, &blocks);
+    lowering.map(Arc::new).map_err(Declined::Limit)
+}
+
+/// The IR instruction at `range`, and its function.
+pub(crate) fn instruction(
+    db: &dyn Database,
+    item: ItemInput,
+    range: TextRange,
+) -> Option<(&ll::Function, ll::Inst)> {
+    let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function)?;
+    let is_there = |&inst: &ll::Inst| function[inst].source.is_some_and(|it| it.range == range);
+    Some((function, function.all_insts().find(is_there)?))
 }
 
 /// Why the instruction at `range` of a valid function is divergent. Words for every instruction
@@ -132,11 +153,7 @@ pub(crate) fn divergence(
             function.instructions().find(|&(_, inst)| function.insts[inst].range == range)?;
         regbank::explain_uniformity(function, &processor.bank_gpu().ok()?, place).ok()?
     } else {
-        let function =
-            queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function)?;
-        let inst = function
-            .all_insts()
-            .find(|&it| function[it].source.is_some_and(|it| it.range == range))?;
+        let (function, inst) = instruction(db, item, range)?;
         let module = Surroundings::of(db, item);
         uniformity::explanation(function, item.text(db), &module, &processor.gpu().ok()?, inst)
             .ok()?
@@ -162,20 +179,21 @@ fn of_function(
     Ok(rewrite.preview(function, text, stage, String::new()))
 }
 
-pub fn of_machine_function(
+fn of_machine_function(
     function: &mir::Function,
     ir: Option<&mir::IrBody>,
     stage: NamedStage,
     processor: &Processor,
+    lines: Lines,
 ) -> Result<Preview, Declined> {
     let gpu = processor.bank_gpu()?;
     Ok(match stage {
         NamedStage::Uniformity => regbank::uniformity(function, &gpu)?,
         NamedStage::RegbankRules => {
-            regbank::run(function, ir, &gpu, regbank::Until::Rules)?.preview()
+            regbank::run(function, ir, &gpu, regbank::Until::Rules)?.excerpt(lines)
         }
         NamedStage::Regbank => {
-            regbank::run(function, ir, &gpu, regbank::Until::Combiner)?.preview()
+            regbank::run(function, ir, &gpu, regbank::Until::Combiner)?.excerpt(lines)
         }
         _ => return Err(not_built_in(stage)),
     })

@@ -5,8 +5,9 @@ use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use lowerlens_ir::preview::{NamedStage, Preview};
+use lowerlens_ir::preview::{Lines, NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
+use lowerlens_passes::dag;
 use lowerlens_syntax::{
     Clues, Diagnostic, Index, ItemId, ItemKind, Language, ModuleKind, Outline, OutlineEntity,
     Source, Symbol, TextRange, TextSize, offset,
@@ -280,23 +281,30 @@ impl<'a> Item<'a> {
         queries::first_error(self.db(), self.slot().input)
     }
 
-    /// What a built-in pass makes of this function.
+    /// What a built-in pass makes of this function. It may say more than `lines` asks for.
     pub fn preview(
         self,
         stage: NamedStage,
         processor: Processor,
+        lines: Lines,
     ) -> &'a Result<Arc<Preview>, Declined> {
         self.module.snapshot.read_new_items();
-        passes::preview(self.db(), self.slot().input, stage, processor)
+        passes::preview(self.db(), self.slot().input, stage, processor, lines)
     }
 
-    /// Its SelectionDAGs as built, from which the DAG stages follow without the snapshot.
+    /// Its SelectionDAGs as built, from which the DAG stages follow without the snapshot. With
+    /// `only`, just those that show the instruction at that range.
     pub fn lowering(
         self,
         processor: Processor,
-    ) -> Result<Arc<lowerlens_passes::dag::Lowering>, Declined> {
+        only: Option<TextRange>,
+    ) -> Result<Arc<dag::Lowering>, Declined> {
         self.module.snapshot.read_new_items();
-        passes::lowering(self.db(), self.slot().input, processor).clone()
+        let (db, input) = (self.db(), self.slot().input);
+        let only = only.filter(|_| self.first_error().is_none());
+        let only = only.and_then(|range| passes::instruction(db, input, range));
+        let blocks = only.map(|(function, inst)| dag::blocks_showing(function, inst));
+        passes::lowering(db, input, processor, blocks).clone()
     }
 
     /// The reasons of the stage `uniformity` for the instruction at `range`, and no text.

@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use lowerlens_ir::preview::NamedStage;
+use lowerlens_ir::preview::{Lines, NamedStage};
 use lowerlens_syntax::{Language, TextRange, offset};
 use salsa::plumbing::AsId;
 use salsa::{Database as _, DatabaseKeyIndex, EventKind};
@@ -53,7 +53,7 @@ impl Watched {
             item.outline();
             item.reading();
             item.machine_reading();
-            _ = item.preview(NamedStage::Sroa, Processor::default());
+            _ = item.preview(NamedStage::Sroa, Processor::default(), Lines::All);
         }
         let describe = |key: DatabaseKeyIndex| {
             let query = items[0].db().ingredient_debug_name(key.ingredient_index());

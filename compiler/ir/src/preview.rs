@@ -104,6 +104,23 @@ pub struct Preview {
     pub notes: Vec<String>,
 }
 
+/// The source lines that a preview is about. A hover needs one, and words for all of them cost more
+/// than most passes do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lines {
+    All,
+    Only(u32),
+}
+
+impl Lines {
+    pub fn has(self, line: impl Into<Option<u32>>) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(only) => line.into() == Some(only),
+        }
+    }
+}
+
 /// Text, and a many-to-many map between its lines and the source's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {

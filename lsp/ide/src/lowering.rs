@@ -2,12 +2,12 @@
 
 use lowerlens_db::Snapshot;
 use lowerlens_ir::preview::{Fate, Listing, NamedStage, Preview, Reason};
-use lowerlens_llvm::{Failure, FailureKind, Passes, PassesJob};
+use lowerlens_llvm::{Failure, FailureKind, Passes, PassesJob, Target};
 use lowerlens_syntax::{Language, TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
 use crate::markup::{Block, Syntax, sentence};
-use crate::stages::{self, Answer, Config, EngineChoice, Plan};
+use crate::stages::{self, Answer, Config, EngineChoice, Instruction, Plan};
 use crate::view::without_location;
 use crate::{Extent, Subject};
 
@@ -43,8 +43,32 @@ pub fn plans(function: Subject<'_>, config: &Config) -> Vec<Vec<Plan>> {
         }
         _ => true,
     };
-    let plan = |&stage: &NamedStage| Plan::new(function, stage.into(), config);
-    groups.iter().map(|group| group.iter().filter(may_act).map(plan).collect()).collect()
+    let by_line = by_line(function.extent().language);
+    let llvm_alone = Config { engine: EngineChoice::Llvm, ..config.clone() };
+    let plan = |&stage: &NamedStage| match by_line.contains(&stage) {
+        true if config.engine == EngineChoice::Builtin => None,
+        true => Some(Plan::new(function, stage.into(), &llvm_alone)),
+        false => Some(Plan::new(function, stage.into(), config)),
+    };
+    let run: &[_] = if has_own_passes(function, config) { &[Run] } else { &[] };
+    let groups = std::iter::once(&run).chain(groups);
+    groups.map(|group| group.iter().filter(may_act).filter_map(plan).collect()).collect()
+}
+
+/// Whether the selected RUN line does something other than what the assembly already shows.
+fn has_own_passes(function: Subject<'_>, config: &Config) -> bool {
+    let target = Target::choose(&function.module, function.for_llvm(), &config.options);
+    let run = target.ok().and_then(|target| target.run);
+    config.engine != EngineChoice::Builtin && run.is_some_and(|run| run.picks_passes())
+}
+
+/// The stages whose built-in side is worked out for the hovered line alone.
+fn by_line(language: Language) -> &'static [NamedStage] {
+    use NamedStage::*;
+    match language {
+        Language::Ir => &[DagBuilt, DagCombined, DagTypes, DagLegal],
+        Language::Mir => &[Regbank],
+    }
 }
 
 /// The passes from which a hover names the first that changes its line.
@@ -65,6 +89,7 @@ pub struct Line {
     function: Extent,
     /// Ours alone: LLVM tells no more than that a value is divergent, and the section is about why.
     uniformity: Option<Preview>,
+    own: Vec<(NamedStage, Plan)>,
 }
 
 impl Line {
@@ -81,23 +106,42 @@ impl Line {
         let processor =
             processor.filter(|it| config.engine != EngineChoice::Llvm && it.gpu().is_ok());
         let uniformity = processor.and_then(|it| item.divergence(range - item.start(), it));
-        Some((
-            subject,
-            Self { range, text: snapshot.text().slice(range), number, function, uniformity },
-        ))
+        let instruction = Instruction { range, line: number };
+        let own = by_line(function.language).iter().filter(|_| config.engine != EngineChoice::Llvm);
+        let own =
+            own.map(|&it| (it, Plan::of_instruction(subject, it, config, instruction))).collect();
+        let text = snapshot.text().slice(range);
+        Some((subject, Self { range, text, number, function, uniformity, own }))
+    }
+
+    /// Joins our side of the stages that go by line to LLVM's.
+    fn complete(&self, stages: &mut Vec<(NamedStage, Progress)>) {
+        for (stage, plan) in &self.own {
+            match stages.iter_mut().find(|(known, _)| known == stage) {
+                Some((_, Progress::Running(early))) => *early = plan.early(),
+                Some((_, Progress::Done(answer))) => {
+                    *answer = plan.judge(Some(answer.clone().map(|it| it.preview)));
+                }
+                None => stages.push((*stage, Progress::Done(plan.judge(None)))),
+            }
+        }
     }
 }
 
+/// May run built-in passes.
 pub fn sections(
     line: &Line,
-    stages: &[(NamedStage, Progress)],
+    mut stages: Vec<(NamedStage, Progress)>,
     passes: Option<&Passes>,
 ) -> Vec<Block> {
     use NamedStage::*;
-    let mut hover = Hover { line, stages, blocks: Vec::new(), notes: Vec::new(), last: Vec::new() };
+    line.complete(&mut stages);
+    let mut hover =
+        Hover { line, stages: &stages, blocks: Vec::new(), notes: Vec::new(), last: Vec::new() };
     // The assembly's notes hold for most stages too.
     hover.last.extend(hover.answer(Asm).into_iter().flat_map(|answer| &answer.preview.notes));
     hover.assembly();
+    hover.pass(Run);
     hover.pass(Sroa);
     hover.pass(UndefPhi);
     hover.dag();

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::inputs::{kernel, machine_functions, places};
+use super::inputs::{kernel, machine_functions, one_block, places};
 use super::session::Session;
 use super::{Bench, alone, beside, percentile, timed};
 
@@ -64,6 +64,13 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     );
 
     for (measure, name, text, needle, section) in [
+        (
+            "SelectionDAG, a block of 500 instructions",
+            "block.ll",
+            one_block(500),
+            " = mul ",
+            "SelectionDAG",
+        ),
         ("SROA, 2,000 instructions", "kernel.ll", kernel(2000), " = alloca ", "SROA"),
         (
             "register banks, 5,000 instructions",

@@ -199,25 +199,29 @@ impl Step {
         Some(Reason { source, text, figure, blame: None })
     }
 
-    /// A reason for each other line that the step looked through. It holds for those that then
-    /// have no node left.
-    pub(super) fn absorptions(&self) -> impl Iterator<Item = Reason> {
+    /// A reason for each other line that the step looked through, and that then `is_gone`.
+    pub(super) fn absorptions(
+        &self,
+        is_gone: impl Fn(u32) -> bool + Copy,
+    ) -> impl Iterator<Item = Reason> {
         self.seen.iter().flat_map(move |seen| {
-            seen.passed.iter().map(move |&(source, op)| {
-                let text = match seen.made[..] {
-                    [into] => format!("`{op}` is folded into `{into}`"),
-                    _ => format!(
-                        "`{op}` is folded away together with the `{}` that uses it",
-                        seen.old.0
-                    ),
-                };
-                Reason {
-                    source,
-                    text: self.with_time(&text),
-                    figure: seen.figure.clone(),
-                    blame: self.line,
-                }
-            })
+            seen.passed.iter().filter(move |(source, _)| is_gone(*source)).map(
+                move |&(source, op)| {
+                    let text = match seen.made[..] {
+                        [into] => format!("`{op}` is folded into `{into}`"),
+                        _ => format!(
+                            "`{op}` is folded away together with the `{}` that uses it",
+                            seen.old.0
+                        ),
+                    };
+                    Reason {
+                        source,
+                        text: self.with_time(&text),
+                        figure: seen.figure.clone(),
+                        blame: self.line,
+                    }
+                },
+            )
         })
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use strum::{EnumIter, IntoEnumIterator};
 
 use super::{Dag, Step};
-use crate::preview::{Change, Engine, Fate, Link, Listing, NamedStage, Preview, Reason};
+use crate::preview::{Change, Engine, Fate, Lines, Link, Listing, NamedStage, Preview, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
 pub enum DagStage {
@@ -76,7 +76,7 @@ impl Trace {
         self.blocks.iter().filter_map(move |block| Some((block, block.at(stage)?)))
     }
 
-    fn listing(&self, stage: DagStage) -> Listing {
+    fn listing(&self, stage: DagStage, lines: Lines) -> Listing {
         let Listing { mut text, mut links } = Listing::default();
         let mut output = 0;
         for (block, dag) in self.graphs(stage) {
@@ -86,7 +86,7 @@ impl Trace {
             }
             let _ = writeln!(text, "{}{}", stage.heading(), block.title);
             output += 1;
-            for id in dag.printed() {
+            for id in dag.printed().into_iter().filter(|&id| lines.has(dag[id].line)) {
                 text.push_str("  ");
                 dag.print_node(id, &mut text);
                 text.push('\n');
@@ -124,27 +124,38 @@ impl Trace {
     }
 
     /// The reasons for what `stage` did, in the order in which it did it.
-    fn reasons(&self, stage: DagStage) -> Vec<Reason> {
+    fn reasons(&self, stage: DagStage, lines: Lines) -> Vec<Reason> {
         let mut reasons = Vec::new();
         for (block, dag) in self.graphs(stage) {
             let remaining: FxHashSet<_> = dag.nodes().filter_map(|(_, node)| node.line).collect();
             for step in block.steps.iter().filter(|step| step.phase.stage() == stage) {
-                reasons.extend(step.reason());
-                reasons.extend(step.absorptions().filter(|it| !remaining.contains(&it.source)));
+                reasons.extend(lines.has(step.line).then(|| step.reason()).flatten());
+                reasons
+                    .extend(step.absorptions(|line| lines.has(line) && !remaining.contains(&line)));
             }
         }
         reasons
     }
 
     pub fn preview(&self, stage: DagStage, engine: Engine, target: String) -> Preview {
+        self.excerpt(stage, engine, target, Lines::All)
+    }
+
+    pub fn excerpt(
+        &self,
+        stage: DagStage,
+        engine: Engine,
+        target: String,
+        lines: Lines,
+    ) -> Preview {
         Preview {
             stage: stage.named().into(),
             engine,
             target,
-            output: self.listing(stage),
-            input: stage.previous().map(|previous| self.listing(previous)),
+            output: self.listing(stage, lines),
+            input: stage.previous().map(|previous| self.listing(previous, lines)),
             changes: self.changes(stage),
-            reasons: self.reasons(stage),
+            reasons: self.reasons(stage, lines),
             notes: Vec::new(),
         }
     }

@@ -55,6 +55,13 @@ impl<'a> Printer<'a> {
         text
     }
 
+    /// Only these, one to a line.
+    pub fn instructions(&self, insts: impl Iterator<Item = Inst>) -> Printed {
+        let lines = Vec::from_iter((0..).zip(insts));
+        let line = |&(_, inst): &(u32, Inst)| self.instruction(&self.function.insts[inst]) + "\n";
+        Printed { text: lines.iter().map(line).collect(), lines }
+    }
+
     fn document(&self, printed: &mut Printed) -> fmt::Result {
         let out = &mut printed.text;
         self.wrapper(out)?;

@@ -113,6 +113,11 @@ impl RunCommand {
         if self.is_opt { Role::Opt } else { Role::Llc }
     }
 
+    /// Whether it runs passes of its own choice, and not all of `llc`.
+    pub fn picks_passes(&self) -> bool {
+        self.is_opt || self.args(Class::Pipeline).next().is_some()
+    }
+
     /// The value of the last flag called `name`.
     pub fn value(&self, name: &str) -> Option<&str> {
         self.flags.iter().rfind(|flag| flag.name == name)?.value.as_deref()

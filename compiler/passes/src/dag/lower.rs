@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use lowerlens_ir::dag::{BlockTrace, Dag, DagStage, Level, Trace};
-use lowerlens_ir::ll::{DataLayout, Definitions, Function};
-use lowerlens_ir::preview::{Engine, Preview};
+use lowerlens_ir::ll::{Block, DataLayout, Definitions, Function, Inst};
+use lowerlens_ir::preview::{Engine, Lines, Preview};
 
 use super::build::FunctionInfo;
 use super::gpu::Gpu;
@@ -52,8 +52,12 @@ impl Lowering {
     }
 
     pub fn preview(&self, stage: DagStage, target: String) -> Preview {
+        self.excerpt(stage, target, Lines::All)
+    }
+
+    pub fn excerpt(&self, stage: DagStage, target: String, lines: Lines) -> Preview {
         let (trace, declined) = self.result();
-        let mut preview = trace.preview(stage, Engine::Builtin, target);
+        let mut preview = trace.excerpt(stage, Engine::Builtin, target, lines);
         preview.notes.push(MODEL.to_owned());
         if stage >= DagStage::Types {
             preview.notes.extend(declined.iter().take(MAX_NOTES).map(|why| {
@@ -72,7 +76,18 @@ pub fn lower(
     function: &Function,
     text: &str,
     module: &dyn Definitions,
+    target: (&str, &str),
+) -> Result<Lowering, String> {
+    lower_blocks(function, text, module, target, &Vec::from_iter(function.blocks()))
+}
+
+/// As [`lower`], for some of the blocks. No block's DAG depends on another's.
+pub fn lower_blocks(
+    function: &Function,
+    text: &str,
+    module: &dyn Definitions,
     (triple, cpu): (&str, &str),
+    blocks: &[Block],
 ) -> Result<Lowering, String> {
     let target = uniformity::Gpu::new(triple, cpu).filter(|_| triple.starts_with("amdgcn"));
     let (Some(target), Some(gpu)) = (target, Gpu::named(cpu)) else {
@@ -82,7 +97,7 @@ pub fn lower(
             format!("{triple} {cpu}").trim_end()
         ));
     };
-    if function.blocks().any(|block| function.insts(block).nth(MAX_BLOCK).is_some()) {
+    if blocks.iter().any(|&block| function.insts(block).nth(MAX_BLOCK).is_some()) {
         return Err(format!(
             "a block is past the built-in DAG's limit of {MAX_BLOCK} instructions; use LLVM's engine"
         ));
@@ -92,8 +107,23 @@ pub fn lower(
     let divergence =
         Divergence::new(function, module, &target).map_err(|error| error.to_string())?;
     let info = FunctionInfo::new(function, text, &layout, divergence, gpu)?;
-    let built = function.blocks().map(|block| (info.title(block), info.build(block).into_dag()));
+    let built = blocks.iter().map(|&block| (info.title(block), info.build(block).into_dag()));
     Ok(Lowering { built: built.collect(), gpu, result: OnceLock::new() })
+}
+
+/// The blocks whose DAGs may have nodes of `inst`. A phi's are made wherever it is read.
+pub fn blocks_showing(function: &Function, inst: Inst) -> Vec<Block> {
+    let mut blocks = Vec::from_iter(function.block_of(inst));
+    for user in function.all_insts().filter(|_| function[inst].is_phi()) {
+        let data = &function[user];
+        if data.operands.contains(&inst.into()) {
+            blocks.extend(function.block_of(user));
+            blocks.extend(data.blocks.iter().filter(|_| data.is_phi()));
+        }
+    }
+    blocks.sort_unstable();
+    blocks.dedup();
+    blocks
 }
 
 pub(super) fn run(built: &Dag, gpu: Gpu, declined: &mut Vec<String>) -> BlockTrace {

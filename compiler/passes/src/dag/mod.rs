@@ -17,4 +17,4 @@ mod types;
 
 pub use explain::{explain, has_only_illegal_scalars, legalize_types};
 pub use gpu::Gpu;
-pub use lower::{Lowering, lower};
+pub use lower::{Lowering, blocks_showing, lower, lower_blocks};

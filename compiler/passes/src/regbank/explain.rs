@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use lowerlens_ir::mir::{Bank, Constraint, Function, Instruction, Opcode, Properties, Vreg};
-use lowerlens_ir::preview::{Change, Fate, Link, Reason};
+use lowerlens_ir::preview::{Change, Fate, Lines, Link, Reason};
 use rustc_hash::FxHashSet;
 use strum::EnumMessage;
 
@@ -27,14 +27,15 @@ pub(super) fn push_name(text: &mut String, function: &Function, vreg: Vreg) {
 }
 
 impl Banked<'_> {
-    pub(super) fn changes(&self, links: &[Link]) -> Vec<Change> {
+    pub(super) fn changes(&self, links: &[Link], wanted: Lines) -> Vec<Change> {
         let (source, result) = (self.source, &self.function);
         let lines = source.insts.values().last().map_or(0, |last| last.line as usize + 1);
         let mut outputs = vec![0_u32; lines];
         links.iter().for_each(|link| outputs[link.source as usize] += 1);
         let mut present = cranelift_entity::EntitySet::with_capacity(result.insts.len());
         result.instructions().for_each(|(_, inst)| _ = present.insert(inst));
-        let changes = source.insts.iter().filter_map(|(inst, before)| {
+        let insts = source.insts.iter().filter(|(_, before)| wanted.has(before.line));
+        let changes = insts.filter_map(|(inst, before)| {
             let is_same = present.contains(inst)
                 && before.operands == result.insts[inst].operands
                 && before
@@ -51,16 +52,18 @@ impl Banked<'_> {
     }
 
     /// For each line its banks, then its rule, then its combines.
-    pub(super) fn reasons(&self) -> Vec<Reason> {
-        let mut reasons = Vec::with_capacity(self.choices.len() + self.outcomes.len());
+    pub(super) fn reasons(&self, lines: Lines) -> Vec<Reason> {
+        let mut reasons = Vec::new();
         let mut causes = Causes::new(self.source, &self.uniformity);
-        reasons.extend(self.choices.iter().map(|choice| self.bank(choice, &mut causes)));
-        reasons.extend(self.outcomes.iter().map(|outcome| self.rule(outcome)));
+        let choices = self.choices.iter().filter(|choice| lines.has(choice.line));
+        reasons.extend(choices.map(|choice| self.bank(choice, &mut causes)));
+        let outcomes = self.outcomes.iter().filter(|it| lines.has(self.source.insts[it.inst].line));
+        reasons.extend(outcomes.map(|outcome| self.rule(outcome)));
         let mut seen = FxHashSet::default();
         reasons.extend(
             self.events
                 .iter()
-                .filter(|&it| seen.insert(it))
+                .filter(|&it| lines.has(it.0) && seen.insert(it))
                 .map(|&(line, event)| combine(line, event)),
         );
         reasons.sort_by_key(|reason| reason.source);

@@ -25,7 +25,7 @@ use std::fmt;
 
 use lowerlens_ir::analysis::uniformity::TooComplex;
 use lowerlens_ir::mir::{self, Constraint, Flow, Function, Inst, IrBody, Properties, Reg, amdgpu};
-use lowerlens_ir::preview::{Engine, Link, Listing, NamedStage, Preview};
+use lowerlens_ir::preview::{Engine, Lines, Link, Listing, NamedStage, Preview};
 use lowerlens_syntax::Name;
 use rustc_hash::FxHashSet;
 
@@ -174,7 +174,22 @@ fn working_copy(source: &Function) -> Function {
 impl Banked<'_> {
     /// The whole YAML document. Source lines count from the start of the function's item.
     pub fn preview(&self) -> Preview {
-        let printed = mir::print(&self.function);
+        self.excerpt(Lines::All)
+    }
+
+    /// For one line, the text is only the instructions that came from it.
+    pub fn excerpt(&self, lines: Lines) -> Preview {
+        let printed = match lines {
+            Lines::All => mir::print(&self.function),
+            Lines::Only(line) => {
+                let shared = self.shared.iter().filter(|(_, source)| *source == line);
+                let shared: FxHashSet<_> = shared.map(|(inst, _)| inst).collect();
+                let insts = self.function.instructions().map(|(_, inst)| inst);
+                let is_wanted =
+                    |inst: &Inst| self.function.insts[*inst].line == line || shared.contains(inst);
+                mir::Printer::new(&self.function).instructions(insts.filter(is_wanted))
+            }
+        };
         let mut links = Vec::with_capacity(printed.lines.len());
         let shared = lowerlens_ir::analysis::MultiMap::new(self.function.insts.len(), &self.shared);
         for &(output, inst) in &printed.lines {
@@ -188,8 +203,8 @@ impl Banked<'_> {
         links.dedup();
 
         Preview {
-            changes: self.changes(&links),
-            reasons: self.reasons(),
+            changes: self.changes(&links, lines),
+            reasons: self.reasons(lines),
             notes: self.notes(),
             ..bare_preview(
                 self.until.stage(),

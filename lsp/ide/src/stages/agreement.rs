@@ -4,7 +4,8 @@ use lowerlens_ir::preview::{Fate, Preview};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn with_reasons(theirs: &Preview, ours: &Preview) -> Preview {
-    let [their_effects, our_effects] = [theirs, ours].map(effects);
+    let explained = ours.reasons.iter().map(|reason| reason.source).collect();
+    let [their_effects, our_effects] = [theirs, ours].map(|it| effects(it, &explained));
     let nothing = Effect::default();
     let agree = |line| {
         let [theirs, ours] =
@@ -33,10 +34,10 @@ impl Effect {
     }
 }
 
-fn effects(preview: &Preview) -> FxHashMap<u32, Effect> {
+fn effects(preview: &Preview, lines: &FxHashSet<u32>) -> FxHashMap<u32, Effect> {
     let changed = |fate| Effect { fate: Some(fate), ..Effect::default() };
-    let mut effects: FxHashMap<_, _> =
-        preview.changes.iter().map(|it| (it.source, changed(it.fate))).collect();
+    let changes = preview.changes.iter().filter(|it| lines.contains(&it.source));
+    let mut effects: FxHashMap<_, _> = changes.map(|it| (it.source, changed(it.fate))).collect();
     let lines: Vec<_> = preview.output.text.lines().collect();
     for link in &preview.output.links {
         if let Some((effect, line)) =

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use lowerlens_db::{Declined, Document, Item, Processor, Text};
 use lowerlens_ir::dag::DagStage;
 use lowerlens_ir::ll;
-use lowerlens_ir::preview::{Engine, Listing, NamedStage, Preview, Stage};
+use lowerlens_ir::preview::{Engine, Lines, Listing, NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Options, Target};
 use lowerlens_passes::rewrite::module_text;
 use lowerlens_passes::{sroa, undef_phi};
 use lowerlens_syntax::{Diagnostic, Language, LineIndex, Severity, Source, TextRange};
 
-use super::{Outcome, RunLlvm};
+use super::{Instruction, Outcome, RunLlvm};
 use crate::Subject;
 
 pub(super) enum Builtin {
@@ -22,7 +22,12 @@ pub(super) enum Builtin {
 
 impl Builtin {
     /// Nothing if only LLVM has the stage.
-    pub(super) fn plan(subject: Subject<'_>, stage: &Stage, options: &Options) -> Option<Self> {
+    pub(super) fn plan(
+        subject: Subject<'_>,
+        stage: &Stage,
+        options: &Options,
+        only: Option<Instruction>,
+    ) -> Option<Self> {
         use NamedStage::*;
         let &Stage::Named(stage) = stage else { return None };
         let language = subject.module.language();
@@ -41,13 +46,17 @@ impl Builtin {
             return Some(planned.unwrap_or_else(|failure| Self::Ready(Err(failure))));
         }
         if let Some((item, _)) = subject.function {
+            let lines = only.map_or(Lines::All, |it| Lines::Only(it.line));
             let Some(stage) = DagStage::of(stage) else {
-                return Some(Self::Ready(of_function(item, stage, processor)));
+                return Some(Self::Ready(of_function(item, stage, processor, lines)));
             };
             // The DAG passes run only if LLVM has no answer.
             let label = processor.label.clone();
-            let lowering = item.lowering(processor).map_err(|it| failure(it, item.text()));
-            let preview = move || Ok(Arc::new(lowering.clone()?.preview(stage, label.clone())));
+            let lowering = item
+                .lowering(processor, only.map(|it| it.range - item.start()))
+                .map_err(|it| failure(it, item.text()));
+            let preview =
+                move || Ok(Arc::new(lowering.clone()?.excerpt(stage, label.clone(), lines)));
             return Some(Self::Later(Box::new(move |_| preview())));
         }
         let text = subject.module.snapshot().text().clone();
@@ -92,8 +101,8 @@ pub fn processor(
     Ok(Processor { triple: target.triple, cpu, features, label })
 }
 
-fn of_function(item: Item<'_>, stage: NamedStage, processor: Processor) -> Outcome {
-    item.preview(stage, processor).clone().map_err(|declined| failure(declined, item.text()))
+fn of_function(item: Item<'_>, stage: NamedStage, processor: Processor, lines: Lines) -> Outcome {
+    item.preview(stage, processor, lines).clone().map_err(|declined| failure(declined, item.text()))
 }
 
 /// `text` is that of the subject.
@@ -164,7 +173,12 @@ impl WholeModule {
         let keeps_the_rest = self.language == Language::Mir && self.stage != NamedStage::Uniformity;
         let outcomes = module.flat_map_items(|item| {
             let preview = |function| {
-                of_function(item, self.stage, processor(function, self.stage, &self.options)?)
+                of_function(
+                    item,
+                    self.stage,
+                    processor(function, self.stage, &self.options)?,
+                    Lines::All,
+                )
             };
             [Subject::of_item(item).map(preview)]
         });

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use lowerlens_db::{Declined, Item};
 use lowerlens_ir::preview::{NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Job, Options, Target};
-use lowerlens_syntax::{Code, Language, ModuleKind, PlainSource};
+use lowerlens_syntax::{Code, Language, ModuleKind, PlainSource, TextRange};
 
 use self::builtin::Builtin;
 pub use self::builtin::processor;
@@ -78,8 +78,37 @@ pub struct Answer {
     pub stand_in: Option<Arc<Preview>>,
 }
 
+/// One instruction of a function.
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    /// In the document.
+    pub range: TextRange,
+    /// Counted from the function's first line, as previews do.
+    pub line: u32,
+}
+
 impl Plan {
     pub fn new(subject: Subject<'_>, stage: Stage, config: &Config) -> Self {
+        Self::of_part(subject, stage, config, None)
+    }
+
+    /// Our side alone, for [`Self::judge`].
+    pub fn of_instruction(
+        function: Subject<'_>,
+        stage: NamedStage,
+        config: &Config,
+        instruction: Instruction,
+    ) -> Self {
+        let config = Config { engine: EngineChoice::Builtin, ..config.clone() };
+        Self::of_part(function, stage.into(), &config, Some(instruction))
+    }
+
+    fn of_part(
+        subject: Subject<'_>,
+        stage: Stage,
+        config: &Config,
+        only: Option<Instruction>,
+    ) -> Self {
         if let Some(failure) = partial_dump(subject) {
             return Self {
                 stage,
@@ -91,7 +120,7 @@ impl Plan {
         }
         let builtin = match config.engine {
             EngineChoice::Llvm => None,
-            _ => Builtin::plan(subject, &stage, &config.options),
+            _ => Builtin::plan(subject, &stage, &config.options, only),
         };
         let is_ours_alone = stage == NamedStage::RegbankRules.into() && builtin.is_some();
         let job = (config.engine != EngineChoice::Builtin && !is_ours_alone).then(|| {
@@ -113,11 +142,22 @@ impl Plan {
 
     /// Blocks while LLVM runs.
     pub fn run(&self, llvm: RunLlvm<'_>) -> Result<Answer, Failure> {
+        let theirs =
+            self.job.as_ref().map(|job| job.as_ref().map_err(Failure::clone).and_then(llvm));
+        self.answer(theirs, llvm)
+    }
+
+    /// The answer, given what LLVM said of the whole function if it was asked.
+    pub fn judge(&self, theirs: Option<Outcome>) -> Result<Answer, Failure> {
+        self.answer(theirs, &|_| Err(no_builtin(&self.stage)))
+    }
+
+    fn answer(&self, theirs: Option<Outcome>, llvm: RunLlvm<'_>) -> Result<Answer, Failure> {
         let ours = || self.builtin.as_ref().map(|builtin| builtin.run(llvm));
-        let Some(job) = &self.job else {
+        let Some(theirs) = theirs else {
             return ours().unwrap_or_else(|| Err(no_builtin(&self.stage))).map(Answer::from);
         };
-        match job.as_ref().map_err(Failure::clone).and_then(llvm) {
+        match theirs {
             Ok(theirs) if theirs.stage == self.stage => {
                 match self.wants_reasons.then(ours).flatten() {
                     Some(Ok(ours)) => Ok(Arc::new(agreement::with_reasons(&theirs, &ours)).into()),

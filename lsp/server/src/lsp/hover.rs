@@ -18,7 +18,7 @@ use tower_lsp_server::jsonrpc::Result;
 
 use super::files::View;
 use super::language::origin_link;
-use super::server::{CancelOnDrop, Server};
+use super::server::{CancelOnDrop, Server, with_llvm};
 use crate::lock;
 use crate::toolchains::Llvm;
 
@@ -90,7 +90,7 @@ impl Focus {
         focus
     }
 
-    async fn sections(&self, line: &Line) -> Vec<Block> {
+    async fn sections(&self, line: Line) -> Result<Vec<Block>> {
         let mut stages = self.stages.clone();
         let is_done =
             |stages: &Stages| stages.iter().all(|(_, it)| matches!(it, Progress::Done(_)));
@@ -102,7 +102,8 @@ impl Focus {
                 move || listed.send(llvm.runner().and_then(|it| it.passes(&job, &cancel)).ok());
             _ = timeout(HISTORY_PATIENCE, tokio::task::spawn_blocking(list)).await;
         }
-        lowering::sections(line, &stages.borrow(), self.passes.borrow().as_deref())
+        let (stages, passes) = (stages.borrow().clone(), self.passes.borrow().clone());
+        with_llvm(move |_| lowering::sections(&line, stages, passes.as_deref())).await
     }
 }
 
@@ -133,7 +134,7 @@ impl Server {
         let (positions, description, lowering) = found.await?;
         let mut parts = Vec::new();
         if let Some((focus, line)) = lowering {
-            parts.push((line.range, focus.sections(&line).await));
+            parts.push((line.range, focus.sections(line).await?));
         }
         if let Some(Description { range, blocks, standing, .. }) = description {
             parts.insert(if standing == Standing::Last { parts.len() } else { 0 }, (range, blocks));
