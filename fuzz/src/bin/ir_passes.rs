@@ -1,0 +1,9 @@
+//! The built-in passes over LLVM IR.
+#![no_main]
+
+use lowerlens_ir::preview::NamedStage::*;
+use lowerlens_syntax::Language;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    lowerlens_fuzz::transform(text, Language::Ir, &[Sroa, Uniformity, UndefPhi, DagLegal]);
+});
