@@ -27,39 +27,52 @@ const CLANG: &[(&str, &[(&str, &str)])] = &[
 const CLANG_LEVELS: [&str; 4] = ["-O0", "-O2", "-O0 -g", "-O2 -g"];
 const RUST_LEVELS: [&str; 4] = ["-Copt-level=0", "-O", "-g", "-O -g"];
 const STRESS_SEEDS: u32 = 100;
-/// Gives about 25 MB.
-const LARGE: &str = "-std=c++20 -g -fno-discard-value-names -DCOPIES=14";
+/// Of the C++ program, in 25 MB.
+const COPIES: usize = 14;
 
-/// With `large`, writes only `large.ll`, the module on which speed is measured.
-pub fn run(dir: &Path, large: bool) -> Result<()> {
+/// Writes the module on which speed is measured, of about `scale` times 25 MB.
+pub fn large(path: &Path, scale: usize) -> Result<()> {
+    let flags = format!("-std=c++20 -g -fno-discard-value-names -DCOPIES={}", COPIES * scale);
+    clang(&flags, "features.cpp", path)
+}
+
+pub fn clang(flags: &str, source: &str, output: &Path) -> Result<()> {
+    let clang = Oracle::find()?.bin_dir.join("clang");
+    make(&clang, &format!("-S -emit-llvm -w {flags}"), Some(source), output)
+}
+
+fn make(tool: &Path, flags: &str, source: Option<&str>, output: &Path) -> Result<()> {
+    let programs = crate::workspace_root().join("xtask/programs");
+    let mut command = Command::new(tool);
+    command.args(flags.split_whitespace()).args(source.map(|source| programs.join(source)));
+    let status = command.arg("-o").arg(output).status();
+    ensure!(
+        status.with_context(|| format!("running {command:?}"))?.success(),
+        "{command:?} failed"
+    );
+    Ok(())
+}
+
+pub fn run(dir: &Path) -> Result<()> {
     std::fs::create_dir_all(dir)?;
     let llvm = Oracle::find()?.bin_dir;
-    let programs = crate::workspace_root().join("xtask/programs");
-    let make = |tool: &Path, flags: &str, source: Option<&str>, name: &str| {
-        let mut command = Command::new(tool);
-        command.args(flags.split_whitespace()).args(source.map(|source| programs.join(source)));
-        command.arg("-o").arg(dir.join(format!("{}.ll", name.replace(' ', ""))));
-        let status = command.status().with_context(|| format!("running {command:?}"))?;
-        ensure!(status.success(), "{command:?} failed");
-        Ok(())
-    };
-    let clang = |flags: &str, source, name: &str| {
-        make(&llvm.join("clang"), &format!("-S -emit-llvm -w {flags}"), Some(source), name)
-    };
-    if large {
-        return clang(LARGE, "features.cpp", "large");
-    }
+    let path = |name: String| dir.join(name.replace(' ', "") + ".ll");
     for (source, ways) in CLANG {
         for ((way, flags), level) in ways.iter().flat_map(|way| CLANG_LEVELS.map(|it| (way, it))) {
-            clang(&format!("{flags} {level}"), source, &format!("{source}-{way}{level}"))?;
+            clang(&format!("{flags} {level}"), source, &path(format!("{source}-{way}{level}")))?;
         }
     }
     for level in RUST_LEVELS {
         let flags = format!("--edition=2024 --crate-type=lib --emit=llvm-ir {level}");
-        make(Path::new("rustc"), &flags, Some("features.rs"), &format!("features.rs{level}"))?;
+        make(
+            Path::new("rustc"),
+            &flags,
+            Some("features.rs"),
+            &path(format!("features.rs{level}")),
+        )?;
     }
     (0..STRESS_SEEDS).try_for_each(|seed| {
         let flags = format!("--seed={seed} --size=300");
-        make(&llvm.join("llvm-stress"), &flags, None, &format!("stress-{seed}"))
+        make(&llvm.join("llvm-stress"), &flags, None, &path(format!("stress-{seed}")))
     })
 }

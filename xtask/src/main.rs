@@ -27,12 +27,7 @@ enum Task {
         failures: bool,
     },
     /// Fill a folder with fresh output of clang, rustc and llvm-stress
-    Fresh {
-        dir: PathBuf,
-        /// Write only the 25 MB module on which speed is measured
-        #[arg(long)]
-        large: bool,
-    },
+    Fresh { dir: PathBuf },
     /// Regenerate the table of intrinsics from LLVM 22
     Intrinsics,
 }
@@ -41,7 +36,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench { only, module } => xtask::bench::run(&only, module),
         Task::Conformance { dir, rows, failures } => xtask::conformance::run(&dir, &rows, failures),
-        Task::Fresh { dir, large } => xtask::fresh::run(&dir, large),
+        Task::Fresh { dir } => xtask::fresh::run(&dir),
         Task::Intrinsics => xtask::intrinsics::run(),
     }
 }

@@ -35,12 +35,12 @@ pub fn kernel(instructions: usize) -> String {
     text + &format!("b{blocks}:\n  ret void\n}}\ndeclare i32 @llvm.amdgcn.workitem.id.x()\n")
 }
 
-/// One block of arithmetic at a width that must be promoted, and at one that must be expanded.
-pub fn one_block(instructions: usize) -> String {
-    let mut text = String::from("define { i48, i128 } @f(i48 %a0, i128 %b0) {\n");
+/// One block of arithmetic, half of it at each of two types.
+pub fn one_block(instructions: usize, [a, b]: [&str; 2]) -> String {
+    let mut text = format!("define {{ {a}, {b} }} @f({a} %a0, {b} %b0) {{\n");
     let last = instructions / 2;
     for (name, ty, operations) in
-        [("a", "i48", ["mul", "add", "xor", "sub"]), ("b", "i128", ["add", "and", "sub", "xor"])]
+        [("a", a, ["mul", "add", "xor", "sub"]), ("b", b, ["add", "and", "sub", "xor"])]
     {
         for n in 0..last {
             let (operation, next, other) = (operations[n % 4], n + 1, n / 2);
@@ -48,8 +48,8 @@ pub fn one_block(instructions: usize) -> String {
         }
     }
     text + &format!(
-        "  %x = insertvalue {{ i48, i128 }} poison, i48 %a{last}, 0\n  \
-         %y = insertvalue {{ i48, i128 }} %x, i128 %b{last}, 1\n  ret {{ i48, i128 }} %y\n}}\n"
+        "  %x = insertvalue {{ {a}, {b} }} poison, {a} %a{last}, 0\n  \
+         %y = insertvalue {{ {a}, {b} }} %x, {b} %b{last}, 1\n  ret {{ {a}, {b} }} %y\n}}\n"
     )
 }
 

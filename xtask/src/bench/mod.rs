@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: times the real binary, beside LLVM's tools in the same run.
 
 mod inputs;
+mod matrix;
 mod module;
 mod scaling;
 mod session;
@@ -19,12 +20,16 @@ use crate::product::Product;
 type Suite = fn(&Bench) -> Result<()>;
 
 /// By the names that `--only` takes.
-const SUITES: [(&str, Suite); 5] = [
+const SUITES: [(&str, Suite); 8] = [
     ("module", module::editing),
     ("module-asm", module::assembly),
-    ("stages", stages::run),
+    ("kernel", stages::run),
+    ("hover", stages::built_in_hovers),
     ("scaling", scaling::run),
     ("soak", soak::run),
+    // These print tables of their own.
+    ("requests", matrix::requests),
+    ("stages", matrix::stages),
 ];
 
 struct Bench {
@@ -55,6 +60,16 @@ impl Bench {
         let path = self.folder.join(name);
         std::fs::write(&path, text)?;
         Ok(path)
+    }
+
+    /// The C++ module of about this many times 25 MB, and its text.
+    fn large_module(&self, scale: usize) -> Result<(PathBuf, String)> {
+        let chosen = self.module.clone().filter(|_| scale == 1);
+        let path = chosen.clone().unwrap_or(self.folder.join(format!("large-{scale}.ll")));
+        if chosen.is_none() && !path.exists() {
+            crate::fresh::large(&path, scale)?;
+        }
+        Ok((path.clone(), std::fs::read_to_string(path)?))
     }
 
     /// The fastest of some runs of `lowerlens`, with the words of `arguments` and then `file`.
@@ -125,9 +140,15 @@ impl From<u64> for Figure {
     }
 }
 
+impl Figure {
+    fn number(self) -> String {
+        format!("{:.*}", usize::from(self.0 < 100.0), self.0)
+    }
+}
+
 impl std::fmt::Display for Figure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.*} {}", usize::from(self.0 < 100.0), self.0, self.1)
+        write!(f, "{} {}", self.number(), self.1)
     }
 }
 

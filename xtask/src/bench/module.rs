@@ -1,6 +1,5 @@
 //! A large C++ module with debug info.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -33,18 +32,9 @@ fn at_operand(line: &str) -> Option<usize> {
     in_body(line).and(line.find(", ptr %")).map(|at| at + 7)
 }
 
-fn module(bench: &Bench) -> Result<(PathBuf, String)> {
-    let path = bench.module.clone().unwrap_or(bench.folder.join("large.ll"));
-    if bench.module.is_none() && !path.exists() {
-        crate::fresh::run(&bench.folder, true)?;
-    }
-    let text = std::fs::read_to_string(&path)?;
-    alone("The large module's size", text.len() as u64);
-    Ok((path, text))
-}
-
 pub(super) fn editing(bench: &Bench) -> Result<()> {
-    let (path, text) = module(bench)?;
+    let (path, text) = bench.large_module(1)?;
+    alone("The large module's size", text.len() as u64);
     let llvm_as = bench.theirs(3, "llvm-as --disable-output", &path)?;
     beside(
         "`check --engine builtin`",
@@ -67,8 +57,17 @@ pub(super) fn editing(bench: &Bench) -> Result<()> {
         });
         alone(&format!("`{method}`, p95"), percentile(95, times));
     }
+    let elsewhere: [(_, _, Finder); 2] = [
+        ("hover", "on `!dbg`", |line| Some(line.find(", !dbg !")? + 9)),
+        ("completion", "of a callee", |line| Some(line.find(" call ").and(line.find(" @_"))? + 3)),
+    ];
+    for (method, what, find) in elsewhere {
+        let times = places(&text, 200, find).into_iter().map(|place| {
+            session.request(&format!("textDocument/{method}"), at(&session.uri, place))
+        });
+        alone(&format!("`{method}` {what}, p95"), percentile(95, times));
+    }
     beside("Peak memory so far", session.peak_bytes(), "llvm-as", llvm_as.peak_bytes);
-    whole_file_requests(&mut session, &text);
 
     let peer = "mlir-lsp-server";
     let (mut mlir, imported) = mlir_session(bench, &path)?;
@@ -89,23 +88,6 @@ pub(super) fn editing(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-fn whole_file_requests(session: &mut Session, text: &str) {
-    let place = places(text, 1, |line| Some(line.find(" call ").and(line.find(" @_"))? + 2))[0];
-    let mut parameters = at(&session.uri, place);
-    parameters["range"] = json!({ "start": { "line": place[0], "character": 0 }, "end": { "line": place[0] + 60, "character": 0 } });
-    parameters["context"] = json!({ "includeDeclaration": true, "diagnostics": [] });
-    parameters["newName"] = "renamed".into();
-    parameters["options"] = json!({ "tabSize": 2, "insertSpaces": true });
-    let methods = "references rename codeAction inlayHint semanticTokens/range documentSymbol foldingRange codeLens formatting";
-    for method in methods.split(' ') {
-        session.insert_and_undo([place[0], 0], " ");
-        alone(
-            &format!("`{method}`, first after an edit"),
-            session.request(&format!("textDocument/{method}"), parameters.clone()),
-        );
-    }
-}
-
 fn mlir_session(bench: &Bench, module: &std::path::Path) -> Result<(Session, String)> {
     let mut translate = Command::new(bench.llvm.join("mlir-translate"));
     let imported = crate::oracle::capture(translate.arg("--import-llvm").arg(module), "")
@@ -120,7 +102,7 @@ fn mlir_session(bench: &Bench, module: &std::path::Path) -> Result<(Session, Str
 }
 
 pub(super) fn assembly(bench: &Bench) -> Result<()> {
-    let (path, text) = module(bench)?;
+    let (path, text) = bench.large_module(1)?;
     let llc = bench.theirs(1, "llc -o -", &path)?.time;
     let lines = places(&text, 10, in_body);
     let times = lines

@@ -6,18 +6,19 @@ use super::inputs::{kernel, machine_functions, places, tiny_functions};
 use super::session::Session;
 use super::{Bench, beside, percentile};
 
-type Shape = (&'static str, &'static str, fn(usize) -> String);
+type Shape = (&'static str, &'static str, fn(&Bench, usize) -> Result<String>);
 
-const SHAPES: [Shape; 3] = [
-    ("one function of 10,000 instructions", "large.ll", |scale| kernel(10_000 * scale)),
-    ("1,000 tiny functions", "large.ll", |scale| tiny_functions(1000 * scale)),
-    ("2 MB of MIR", "large.mir", |scale| machine_functions(450 * scale, 100)),
+const SHAPES: [Shape; 5] = [
+    ("a kernel of 300 instructions", "large.ll", |_, scale| Ok(kernel(300 * scale))),
+    ("one function of 10,000 instructions", "large.ll", |_, scale| Ok(kernel(10_000 * scale))),
+    ("1,000 tiny functions", "large.ll", |_, scale| Ok(tiny_functions(1000 * scale))),
+    ("2 MB of MIR", "large.mir", |_, scale| Ok(machine_functions(450 * scale, 100))),
+    ("25 MB of C++", "large.ll", |bench, scale| Ok(bench.large_module(scale)?.1)),
 ];
 
 pub(super) fn run(bench: &Bench) -> Result<()> {
     for (shape, name, generate) in SHAPES {
-        let [small, large] = [1, 10].map(|scale| {
-            let text = generate(scale);
+        let [small, large] = [generate(bench, 1)?, generate(bench, 10)?].map(|text| {
             let opening = percentile(
                 50,
                 (0..5).map(|_| Session::open(bench.server("builtin"), name, &text).opening),

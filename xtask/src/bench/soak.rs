@@ -1,5 +1,7 @@
 //! Random edits and requests over many open files: nothing may crash, go unanswered or leak.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -58,8 +60,9 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     }
     (0..FILES).for_each(|n| client.close(&file(n).0));
     client.request("workspace/symbol", json!({ "query": "" }));
+    std::thread::sleep(Duration::from_secs(2));
     beside(
-        "Memory after 20,000 edits and requests, files closed",
+        "Memory after 20,000 edits and requests, 2 s after closing the files",
         memory(&client, "VmRSS:"),
         "after the first 1,000",
         early,

@@ -1,8 +1,6 @@
 //! Stages, on the command line and in hovers.
 
-use std::process::Command;
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::inputs::{kernel, machine_functions, one_block, places};
 use super::session::Session;
@@ -21,12 +19,16 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
                 bench.theirs(9, peer, &path)?.time,
             );
         }
-        for command in ["check", "show dag-legal", "show regbank", "show cost", "passes"] {
-            alone(
-                &format!("`{command}`, {size} instructions"),
-                bench.ours(3, command, &path)?.time,
-            );
-        }
+        let (ours, theirs) = (
+            bench.ours(9, "check --engine builtin", &path)?,
+            bench.theirs(9, "llvm-as --disable-output", &path)?,
+        );
+        beside(
+            &format!("Built-in `check`, {size} instructions"),
+            ours.time,
+            "llvm-as",
+            theirs.time,
+        );
         let mut session = Session::open(bench.server("auto"), "kernel.ll", &text);
         let [line, _] = places(&text, 1, |line| line.find(" = mul "))[0];
         alone(
@@ -44,16 +46,8 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     }
 
     let path = bench.folder.join("unoptimized.ll");
-    let mut clang = Command::new(bench.llvm.join("clang"));
-    clang
-        .args(
-            "-S -emit-llvm -w -std=c++20 -O0 -Xclang -disable-O0-optnone -DCOPIES=2 -o".split(' '),
-        )
-        .arg(&path);
-    ensure!(
-        clang.arg(crate::workspace_root().join("xtask/programs/features.cpp")).status()?.success(),
-        "clang failed"
-    );
+    let flags = "-std=c++20 -O0 -Xclang -disable-O0-optnone -DCOPIES=2";
+    crate::fresh::clang(flags, "features.cpp", &path)?;
     alone("An unoptimized C++ module's size", path.metadata()?.len());
     let ours = bench.ours(9, "show sroa --engine builtin", &path)?.time;
     beside(
@@ -62,12 +56,22 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
         "opt",
         bench.theirs(9, "opt -passes=sroa -S", &path)?.time,
     );
+    Ok(())
+}
 
+pub(super) fn built_in_hovers(bench: &Bench) -> Result<()> {
     for (measure, name, text, needle, section) in [
         (
-            "SelectionDAG, a block of 500 instructions",
+            "SelectionDAG, a block of 500 on `i16` and `i32`",
             "block.ll",
-            one_block(500),
+            one_block(500, ["i16", "i32"]),
+            " = mul ",
+            "Uniformity",
+        ),
+        (
+            "SelectionDAG, a block of 500 on `i48` and `i128`",
+            "block.ll",
+            one_block(500, ["i48", "i128"]),
             " = mul ",
             "SelectionDAG",
         ),
