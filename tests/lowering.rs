@@ -94,6 +94,64 @@ fn an_abort_says_what_stopped_llvm_and_shows_what_works() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
+fn an_instruction_that_is_folded_away_shows_its_banks_on_its_own() {
+    let text = "define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %n) {
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+  %shared = call i32 @llvm.amdgcn.workgroup.id.x()
+  %unused = xor i32 %lane, %shared
+  %idle = sub i32 %shared, 7
+  store i32 %lane, ptr addrspace(1) %p
+  ret void
+}
+";
+    let mut client = with_llvm_22();
+    let file = File::open(&mut client, LL, text);
+    for (word, wanted) in [
+        ("xor", ["On its own", "vgpr(s32) = G_XOR", "Rule for a divergent `G_XOR`"]),
+        ("sub", ["On its own", "sgpr(s32) = ", "Rule for a uniform"]),
+    ] {
+        let hover = file.hover(&mut client, word);
+        assert_has(section(&hover, "Register banks"), &wanted);
+        assert!(!hover.contains("volatile"), "{hover}");
+    }
+    assert!(!file.hover(&mut client, "store").contains("On its own"));
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_test_shows_what_its_run_line_does_to_the_line() {
+    let text = "; RUN: opt -passes=instcombine -S %s\n\
+        define i32 @f(i32 %a) {\n  %b = mul i32 %a, 8\n  ret i32 %b\n}\n";
+    let mut client = with_llvm_22();
+    let hover = File::open(&mut client, LL, text).hover(&mut client, "mul");
+    assert_has(section(&hover, "RUN line"), &["(opt)", "mul i32 %a, 8", "shl i32 %a, 3"]);
+}
+
+#[test]
+fn the_built_in_dag_of_a_line_comes_from_its_own_block() {
+    let text = "define i48 @f(i48 %a, i1 %c) {
+entry:
+  %first = add i48 %a, 5
+  br i1 %c, label %more, label %end
+more:
+  %second = mul i48 %first, 8
+  br label %end
+end:
+  %last = phi i48 [ %first, %entry ], [ %second, %more ]
+  ret i48 %last
+}
+";
+    for mut client in [builtin(), start(without_llvm(), json!({}))] {
+        let file = File::open(&mut client, LL, text);
+        let hover = file.hover(&mut client, "add");
+        assert_has(section(&hover, "SelectionDAG"), &["built-in", "i48 = add", "i64 = add"]);
+        let hover = file.hover(&mut client, "mul");
+        assert_has(section(&hover, "SelectionDAG"), &["i48 = mul", "i64 = shl"]);
+    }
+}
+
+#[test]
 fn with_no_llvm_the_built_in_engine_answers_and_says_what_is_missing() {
     let mut client = start(without_llvm(), json!({}));
     let hover = File::open(&mut client, LL, KERNEL).hover(&mut client, "alloca %Pair");

@@ -40,6 +40,7 @@ impl Plan {
 pub struct Job {
     pub(crate) stage: Stage,
     pub(crate) plan: Plan,
+    pub(crate) isolates: bool,
 }
 
 impl Job {
@@ -74,7 +75,7 @@ impl Job {
             Stage::Pass(pipeline) => need_of(pipeline),
         };
         let plan = Plan::new(Slice::cut(source, subject, need)?, target, options, &stage);
-        Ok(Self { stage, plan })
+        Ok(Self { stage, plan, isolates: false })
     }
 
     /// LLVM's part of the built-in bank stages on a `.ll` file: the `.mir` file that they start from.
@@ -91,7 +92,15 @@ impl Job {
             Stage::from(NamedStage::RegbankRules),
             Options { text_only: false, ..options.clone() },
         );
-        Ok(Self { plan: Plan::new(slice, target, &options, &stage), stage })
+        Ok(Self { plan: Plan::new(slice, target, &options, &stage), stage, isolates: false })
+    }
+
+    /// Turns a job from [`Self::before_banks`] into one for the instructions that `llc` folds away
+    /// there, each on its own.
+    #[must_use]
+    pub fn isolating(mut self) -> Self {
+        self.plan.key = Key::of((self.plan.key, "isolating"));
+        Self { isolates: true, ..self }
     }
 
     /// Equal keys give equal results on one toolchain. Edits outside the slice leave it as it is.

@@ -15,6 +15,7 @@ pub struct Runner {
     toolchain: Mutex<Arc<Toolchain>>,
     limits: Limits,
     spares: Option<Spares>,
+    replayed: Option<Arc<Output>>,
     /// Stages share processes: `asm` and `cost` read the same output.
     outputs: Memo<Output>,
     previews: Memo<Preview>,
@@ -29,6 +30,7 @@ impl Runner {
             toolchain: Mutex::new(Arc::new(toolchain)),
             limits,
             spares: None,
+            replayed: None,
             selections: Selections::new(share / 2),
             outputs: Memo::new(share, |output| output.stdout.len() + output.stderr.len()),
             pipelines: Memo::new(share, Passes::weight),
@@ -45,6 +47,16 @@ impl Runner {
         self
     }
 
+    /// Starts no process, and takes this for what each one prints. Fuzzers reach the readers so.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn replaying(mut self, succeeds: bool, stdout: &str, stderr: &str) -> Self {
+        let status = std::os::unix::process::ExitStatusExt::from_raw(i32::from(!succeeds) << 8);
+        let (stdout, stderr) = (stdout.into(), stderr.into());
+        self.replayed = Some(Arc::new(Output { stdout, stderr, status }));
+        self
+    }
+
     /// The toolchain as it is on disk now.
     pub fn toolchain(&self) -> Result<Arc<Toolchain>, Failure> {
         let known = Arc::clone(&lock(&self.toolchain));
@@ -57,7 +69,10 @@ impl Runner {
     pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<Arc<Preview>, Failure> {
         let tools = self.tools(cancel)?;
         self.previews.get_or_compute(self.key_on_disk(job.key()), cancel, || {
-            Session::drive(&tools, &job.plan, |session| stages::preview(session, &job.stage))
+            Session::drive(&tools, &job.plan, |session| match job.isolates {
+                true => stages::unbanked::isolated(session),
+                false => stages::preview(session, &job.stage),
+            })
         })
     }
 
@@ -90,7 +105,10 @@ pub(crate) struct Tools<'a> {
 impl Tools<'_> {
     /// What the program prints, however it exits.
     pub fn exec(&self, tool: &Tool, args: &[String], input: &Arc<str>) -> Outcome<Output> {
-        let Runner { outputs, spares, limits, .. } = self.runner;
+        let Runner { outputs, spares, limits, replayed, .. } = self.runner;
+        if let Some(output) = replayed {
+            return Ok(Arc::clone(output));
+        }
         let line = tool.command_line(args.to_vec());
         outputs.get_or_compute(Key::of((&line, input)), self.cancel, || {
             let spare = spares.as_ref().and_then(|spares| spares.take(&line));

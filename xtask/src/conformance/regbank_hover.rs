@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use lowerlens_ir::ll::{self, Op};
+use lowerlens_ir::ll;
 use lowerlens_ir::preview::NamedStage;
 use lowerlens_llvm::{Cancel, Job, Options, Subject};
 use lowerlens_passes::regbank::{self, Gpu, Until};
@@ -15,9 +15,9 @@ pub fn measure(context: &Context) -> Result<Vec<Row>> {
     let runner = super::driver::runner(context)?;
     let titles = [
         "an arithmetic, compare, select or memory instruction of a real kernel shows an applied rule",
-        "the same, among those that reach bank selection",
+        "the same, without the instructions that are folded away and shown on their own",
     ];
-    context.rows(titles, |file, [all, reaching]| {
+    context.rows(titles, |file, [all, in_place]| {
         let is_amdgpu = file.text.contains("amdgpu_kernel") || file.text.contains("@llvm.amdgcn.");
         if file.language != Language::Ir || !is_amdgpu || file.text.contains("RUN:") {
             return Ok(());
@@ -42,20 +42,24 @@ pub fn measure(context: &Context) -> Result<Vec<Row>> {
             Ok(preview) => preview,
             Err(error) => {
                 all.count(0, lines.len());
+                in_place.count(0, lines.len());
                 all.failures.push(format!("{}: {error}", file.name));
                 return Ok(());
             }
         };
-        let rules = preview.reasons.iter().filter(|reason| reason.text.starts_with("Rule for"));
-        let ruled: HashSet<_> = rules.map(|reason| reason.source).collect();
-        let linked: HashSet<_> =
-            preview.input.iter().flat_map(|it| &it.links).map(|it| it.source).collect();
+        let alone = run(&job.isolating()).ok();
+        let alone = alone.and_then(|it| regbank::from_ir(&it, None, &gpu, Until::Rules).ok());
+        let alone = alone.as_ref().map(regbank::told_alone).unwrap_or_default();
+        let [ruled, ruled_alone] = [&preview.reasons, &alone].map(|reasons| {
+            let rules = reasons.iter().filter(|reason| reason.text.starts_with("Rule for"));
+            rules.map(|reason| reason.source).collect::<HashSet<_>>()
+        });
         let text: Vec<_> = file.text.lines().collect();
         for line in lines {
-            all.case(ruled.contains(&line), || {
+            all.case(ruled.contains(&line) || ruled_alone.contains(&line), || {
                 format!("{}:{}: {:.100}", file.name, line + 1, text[line as usize].trim())
             });
-            reaching.count(ruled.contains(&line).into(), linked.contains(&line).into());
+            in_place.count(ruled.contains(&line).into(), 1);
         }
         Ok(())
     })
@@ -66,20 +70,10 @@ fn instruction_lines(text: &str) -> Vec<u32> {
     let mut lines = Vec::new();
     for (position, entity) in module.entities.iter().enumerate() {
         let Some(function) = entity.as_function() else { continue };
-        let counted = function.all_insts().map(|inst| &function[inst]).filter(|inst| {
-            use Op::*;
-            matches!(
-                inst.op,
-                FNeg | Binary(_)
-                    | ICmp(_)
-                    | FCmp(_)
-                    | Select
-                    | Load(_)
-                    | Store(_)
-                    | AtomicRmw(..)
-                    | CmpXchg(..)
-            )
-        });
+        let counted = function
+            .all_insts()
+            .map(|inst| &function[inst])
+            .filter(|inst| inst.op.computes_or_accesses());
         let start = offset(module.item_start(position));
         lines.extend(
             counted.filter_map(|inst| Some(index.line(start + inst.source?.range.start()))),

@@ -329,6 +329,13 @@ impl Op {
         }
     }
 
+    /// Arithmetic, a comparison, a select or an access to memory.
+    pub fn computes_or_accesses(&self) -> bool {
+        use Op::*;
+        matches!(self, FNeg | Binary(_) | ICmp(_) | FCmp(_) | Select)
+            || matches!(self, Load(_) | Store(_) | AtomicRmw(..) | CmpXchg(..))
+    }
+
     pub fn is_terminator(&self) -> bool {
         matches!(
             self,

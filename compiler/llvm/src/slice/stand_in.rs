@@ -1,13 +1,27 @@
-//! Replaces the instructions that GlobalISel cannot translate, so that it gets through the rest.
+//! Volatile loads and stores that stand in for code around GlobalISel: for what it cannot translate,
+//! so that it gets through the rest, and for the neighbours of what would be folded into them.
+
+use std::fmt::Display;
 
 use lowerlens_ir::ll::{Function, Inst, Module, Op, Printer, Type, Value};
+use lowerlens_syntax::ll::Tree;
 use lowerlens_syntax::{TextRange, offset};
+use rustc_hash::FxHashMap;
 
 use super::Slice;
 
 /// Private memory differs between lanes, and local memory at one address does not.
 const DIVERGENT: &str = "ptr addrspace(5) inttoptr (i32 16 to ptr addrspace(5))";
 const UNIFORM: &str = "ptr addrspace(3) inttoptr (i32 16 to ptr addrspace(3))";
+
+/// An instruction of the subject.
+struct Place<'a> {
+    line: u32,
+    function: &'a Function,
+    inst: Inst,
+    /// In the slice.
+    range: TextRange,
+}
 
 impl Slice {
     /// The slice without the instruction on the subject's line `blamed` and all that are like it,
@@ -19,42 +33,80 @@ impl Slice {
         is_uniform: impl Fn(u32) -> bool,
     ) -> Option<(Self, Vec<u32>)> {
         let module = Module::read(&self.text);
+        let mut places = self.places(&module);
+        let kind = |place: &Place<'_>| kind(place.function, place.inst);
+        let wanted = places.iter().filter(|it| it.line == blamed).find_map(kind)?;
+        places.retain(|place| kind(place).as_ref() == Some(&wanted));
+        let slice = self.with_places_replaced(&places, |place, printer| {
+            stand_in(place.function, printer, place.inst, is_uniform(place.line))
+        });
+        Some((slice, places.iter().map(|place| place.line).collect()))
+    }
+
+    /// The slice in which the arithmetic and memory instructions on the lines that `is_wanted` picks
+    /// have a copy that no pass can fold, and those lines. A copy reads its operands from volatile
+    /// memory, as uniform as they are, and writes its result there.
+    pub fn with_isolated_copies(
+        &self,
+        is_wanted: impl Fn(u32) -> bool,
+        is_uniform: impl Fn(u32) -> bool,
+    ) -> (Self, Vec<u32>) {
+        let module = Module::read(&self.text);
+        let mut places = self.places(&module);
+        let key = |function: &Function, inst| (std::ptr::from_ref(function), inst);
+        let lines: FxHashMap<_, _> =
+            places.iter().map(|it| (key(it.function, it.inst), it.line)).collect();
+        places.retain(|it| is_wanted(it.line) && it.function[it.inst].op.computes_or_accesses());
+        let slice = self.with_places_replaced(&places, |place, printer| {
+            let is_uniform = |inst| is_uniform(lines[&key(place.function, inst)]);
+            with_copy(place, &self.text[place.range], printer, is_uniform)
+        });
+        (slice, places.iter().map(|place| place.line).collect())
+    }
+
+    fn places<'a>(&self, module: &'a Module) -> Vec<Place<'a>> {
         let subject = self.subject_range();
         let lines = lowerlens_syntax::LineIndex::new(&self.text[subject.clone()]);
         let functions = module.entities.iter().enumerate().filter_map(|(index, entity)| {
             Some((entity.as_function()?, offset(module.item_start(index))))
         });
-        let mut candidates = Vec::new();
+        let mut places = Vec::new();
         for (function, start) in functions {
             for inst in function.all_insts() {
                 let range = function[inst].source.map(|source| source.range + start);
                 if let Some(range) = range.filter(|range| subject.contains(&range.start().into())) {
                     let line = lines.line(range.start() - offset(subject.start));
-                    candidates.extend(
-                        kind(function, inst).map(|kind| (line, kind, function, inst, range)),
-                    );
+                    places.push(Place { line, function, inst, range });
                 }
             }
         }
-        let wanted = candidates.iter().find(|(line, ..)| *line == blamed)?.1.clone();
-        candidates.retain(|(_, kind, ..)| *kind == wanted);
+        places
+    }
+
+    fn with_places_replaced(
+        &self,
+        places: &[Place<'_>],
+        with: impl Fn(&Place<'_>, &Printer<'_>) -> String,
+    ) -> Self {
         let mut replacements = Vec::new();
-        for same_function in candidates.chunk_by(|a, b| std::ptr::eq(a.2, b.2)) {
-            let printer = Printer::new(same_function[0].2);
-            for &(line, _, function, inst, range) in same_function {
-                replacements.push((range, stand_in(function, &printer, inst, is_uniform(line))));
-            }
+        for same_function in places.chunk_by(|a, b| std::ptr::eq(a.function, b.function)) {
+            let printer = Printer::new(same_function[0].function);
+            replacements.extend(same_function.iter().map(|it| (it.range, with(it, &printer))));
         }
         let mut replacements = replacements.into_iter().peekable();
-        let slice = self.rewritten(|part, edits| {
+        self.rewritten(|part, edits| {
             let part = &self.parts[part].range;
             let is_here = |(range, _): &(TextRange, String)| part.contains(&range.start().into());
             while let Some((range, text)) = replacements.next_if(is_here) {
                 edits.replace(range - offset(part.start), text);
             }
-        });
-        Some((slice, candidates.iter().map(|(line, ..)| *line).collect()))
+        })
     }
+}
+
+/// Whether an instruction is one of our loads and stores, which come from no source line.
+pub(super) fn is_scaffolding(instruction: &str) -> bool {
+    instruction.ends_with(UNIFORM) || instruction.ends_with(DIVERGENT)
 }
 
 /// Equal for instructions that GlobalISel refuses alike. Nothing for those that must stay.
@@ -89,10 +141,44 @@ fn stand_in(function: &Function, printer: &Printer<'_>, inst: Inst, is_uniform: 
         .iter()
         .filter(is_computed)
         .filter(|&&input| function.type_of(input).is_sized());
-    let stores =
-        inputs.map(|&input| format!("store volatile {}, {UNIFORM} ", printer.typed_value(input)));
-    let pointer = if is_uniform { UNIFORM } else { DIVERGENT };
-    let load = (data.ty != Type::Void)
-        .then(|| format!("{} = load volatile {}, {pointer}", printer.value(inst.into()), data.ty));
+    let stores = inputs.map(|&input| store(printer.typed_value(input)));
+    let load =
+        (data.ty != Type::Void).then(|| load(printer.value(inst.into()), &data.ty, is_uniform));
     stores.chain(load).collect()
+}
+
+/// The isolated copy of the instruction whose text is `text`, and then that instruction.
+fn with_copy(
+    &Place { function, inst, range, .. }: &Place<'_>,
+    text: &str,
+    printer: &Printer<'_>,
+    is_uniform: impl Fn(Inst) -> bool,
+) -> String {
+    let (data, prefix) = (&function[inst], format!("%lowerlens.{}", u32::from(range.start())));
+    let tree = Tree::new(text);
+    let words: Vec<_> = (0..tree.tokens.len()).map(|token| tree.spelling(token)).collect();
+    let (mut code, mut renamed) = (String::new(), FxHashMap::default());
+    for (index, &operand) in data.operands.iter().enumerate() {
+        if let Value::Inst(definition) = operand {
+            let name = format!("{prefix}.{index}");
+            code += &load(&name, function.type_of(operand), is_uniform(definition));
+            renamed.insert(printer.value(operand).to_string(), name);
+        }
+    }
+    let operation = &words[if words.get(1) == Some(&"=") { 2 } else { 0 }..];
+    let copy = operation.iter().map(|&word| renamed.get(word).map_or(word, String::as_str));
+    let copy = copy.collect::<Vec<_>>().join(" ");
+    code += &match &data.ty {
+        Type::Void => copy + " ",
+        ty => format!("{prefix} = {copy} {}", store(format_args!("{ty} {prefix}"))),
+    };
+    code + &words.join(" ")
+}
+
+fn load(name: impl Display, ty: &Type, is_uniform: bool) -> String {
+    format!("{name} = load volatile {ty}, {} ", if is_uniform { UNIFORM } else { DIVERGENT })
+}
+
+fn store(typed_value: impl Display) -> String {
+    format!("store volatile {typed_value}, {UNIFORM} ")
 }

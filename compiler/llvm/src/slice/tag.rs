@@ -10,6 +10,7 @@ use lowerlens_syntax::ll::{self, Statement, StatementKind, TokenKind};
 use lowerlens_syntax::{EntityKind, ItemKind, Language, LineIndex, Name, escape, mir};
 use rustc_hash::FxHashMap;
 
+use super::stand_in::is_scaffolding;
 use super::{Edits, Slice, after_brackets, count_lines};
 
 /// The file name in every tag.
@@ -115,6 +116,9 @@ impl Tagger<'_> {
                     continue;
                 }
                 let range = tree.range(statement.tokens.clone());
+                if is_scaffolding(&text[range]) {
+                    continue;
+                }
                 if std::mem::take(&mut needs_anchor) {
                     let anchor =
                         format!("call void {ANCHOR}(), !dbg {} ", tag(entity.tokens.start));

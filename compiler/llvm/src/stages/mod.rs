@@ -6,7 +6,7 @@ mod liveness;
 mod machine;
 pub(crate) mod pressure;
 mod run;
-mod unbanked;
+pub(crate) mod unbanked;
 mod uniformity;
 
 use lowerlens_ir::dag::DagStage;

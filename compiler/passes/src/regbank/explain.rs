@@ -13,6 +13,9 @@ use super::legalize::{Outcome, Repair};
 use super::select::{Choice, Ground};
 use super::uniformity::Causes;
 
+/// How a reason starts that tells of an applied rule.
+pub(super) const RULE: &str = "Rule for ";
+
 /// How many opcodes a note lists.
 const LISTED: usize = 5;
 
@@ -108,7 +111,7 @@ impl Banked<'_> {
     fn rule(&self, outcome: &Outcome) -> Reason {
         let inst = &self.source.insts[outcome.inst];
         let mut text = String::with_capacity(128);
-        text += if outcome.rule.is_some() { "Rule for " } else { "No rule for " };
+        text += if outcome.rule.is_some() { RULE } else { "No rule for " };
         if let Some(result) = inst.defs().next() {
             text +=
                 if self.uniformity.is_divergent(result) { "a divergent " } else { "a uniform " };

@@ -4,8 +4,9 @@ use lowerlens_ir::mir::{self, SourceIr, Unchecked};
 use lowerlens_ir::preview::{Change, Fate, Link, Listing, Preview, Reason};
 use lowerlens_syntax::mir::Tree;
 use lowerlens_syntax::{ItemKind, Language, Name, PlainSource, Source};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::explain::RULE;
 use super::{Gpu, Refusal, Until, bare_preview, run};
 
 /// `unbanked` has a whole `.mir` file from before bank selection, linked to the IR's lines. With
@@ -58,6 +59,26 @@ pub fn from_ir(
     whole.reasons.sort_by_key(|reason| reason.source);
     whole.input = Some(unbanked.output.clone());
     Ok(whole)
+}
+
+/// Reasons for the lines that have no Machine IR of their own, from the result of [`from_ir`] on a
+/// variant in which each of them stands alone.
+pub fn told_alone(alone: &Preview) -> Vec<Reason> {
+    const LABEL: &str = "`llc` folds this instruction away before banks are chosen. On its own, \
+        with operands of the same uniformity, the built-in rules make it";
+    let text: Vec<_> = alone.output.text.lines().collect();
+    let mut figures = FxHashMap::<_, Vec<_>>::default();
+    for link in &alone.output.links {
+        figures.entry(link.source).or_default().push(text[link.output as usize].trim().to_owned());
+    }
+    let mut reasons = Vec::new();
+    for rule in alone.reasons.iter().filter(|reason| reason.text.starts_with(RULE)) {
+        let label =
+            |figure| Reason { source: rule.source, text: LABEL.into(), figure, blame: None };
+        reasons.extend(figures.remove(&rule.source).map(label));
+        reasons.push(rule.clone());
+    }
+    reasons
 }
 
 fn origins(listing: &Listing, line: u32) -> &[Link] {

@@ -32,7 +32,7 @@ use rustc_hash::FxHashSet;
 use self::builder::Builder;
 use self::conditions::Setting;
 use self::editor::{Editor, Point};
-pub use self::from_ir::from_ir;
+pub use self::from_ir::{from_ir, told_alone};
 pub use self::gpu::Gpu;
 use self::legalize::{Legalizer, Outcome};
 use self::select::Choice;
