@@ -182,6 +182,9 @@ impl Files {
 
     pub fn close(&mut self, uri: Uri) {
         self.open.remove(&uri);
+        // Each thread gives back its own part of what the file held.
+        rayon::spawn_broadcast(|_| mimalloc::collect(true));
+        mimalloc::collect(true);
         _ = self.diagnostics.send((uri, Vec::new(), None));
     }
 

@@ -21,6 +21,7 @@ mod views;
 use std::convert::Infallible;
 use std::io;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use tower_lsp_server::LspService;
 
@@ -30,7 +31,12 @@ use crate::settings::Settings;
 /// Ends the process: a thread that is blocked on standard input cannot be joined.
 pub fn serve(settings: Settings) -> anyhow::Result<Infallible> {
     tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::WARN).init();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    // What a thread allocated stays with it, even when freed, until it works again or ends.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .thread_keep_alive(Duration::from_secs(1))
+        .on_thread_stop(|| mimalloc::collect(true))
+        .build()?;
     let server = runtime.block_on(async {
         let (service, socket) = LspService::build(|client| Server::start(client, settings))
             .custom_method("lowerlens/view", Server::view)
