@@ -91,6 +91,37 @@ fn built_in_stages_print_files_that_read_back() {
 }
 
 #[test]
+fn what_is_past_a_limit_is_named_and_gets_no_preview() {
+    let deep = "[1 x ".repeat(500) + "i8" + &"]".repeat(500);
+    let long = "9".repeat(2_000_000);
+    for (code, limit) in
+        [(format!("alloca {deep}"), "128 deep"), (format!("add i8 1, {long}"), "100000 digits")]
+    {
+        let text = format!("define void @f() {{\n  %a = {code}\n  ret void\n}}\n");
+        let check = builtin_run(&["check", "--format", "json", "-"], &text);
+        assert_eq!(check.code, 0);
+        assert_has(&check.stdout, &["past-limit", limit]);
+        for stage in ["sroa", "dag-legal"] {
+            let show = builtin_run(&["show", stage, "-"], &text);
+            assert_eq!((show.code, &*show.stdout), (2, ""));
+            assert_has(&show.stderr, &[limit]);
+        }
+    }
+}
+
+#[test]
+fn structs_that_double_at_each_level_are_laid_out_once_for_each_target() {
+    let level = |n| format!("%t{n} = type {{ %t{0}, %t{0} }}\n", n + 1);
+    let text = (0..50).map(level).collect::<String>()
+        + "%t50 = type { i8 }\ndefine i8 @f(ptr %p) {\n  %slot = alloca %t0\n  \
+           %q = getelementptr %t0, ptr %p, i64 1\n  %v = load i8, ptr %q\n  ret i8 %v\n}\n";
+    assert_has(
+        &builtin_run(&["show", "dag-built", "-"], text).stdout,
+        &[&(1u64 << 50).to_string()],
+    );
+}
+
+#[test]
 fn names_stay_text_in_dot() {
     let dot = builtin_run(
         &["show", "cfg", "-"],

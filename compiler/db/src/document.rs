@@ -139,7 +139,8 @@ impl Document {
     }
 
     fn replace_items(&mut self, old: Range<usize>, new: Vec<NewItem>) {
-        self.layout.has_many_new.fetch_or(new.len() > BATCH, Ordering::Relaxed);
+        let are_many = new.len() > BATCH;
+        self.layout.has_many_new.fetch_or(are_many, Ordering::Relaxed);
         let old_slots = self.layout.slots[old.clone()].to_vec();
         let db = &self.db;
         let mut by_content: FxHashMap<_, Vec<ItemInput>> = FxHashMap::default();
@@ -154,7 +155,8 @@ impl Document {
 
         let slots: Vec<_> = std::iter::zip(new, unchanged)
             .map(|(NewItem { kind, start, before, text }, unchanged)| {
-                let input = unchanged.unwrap_or_else(|| self.fill(left.next(), kind, text));
+                let input =
+                    unchanged.unwrap_or_else(|| self.fill(left.next(), kind, text, !are_many));
                 Slot { input, kind, start, before }
             })
             .collect();
@@ -174,11 +176,18 @@ impl Document {
         }
     }
 
-    fn fill(&mut self, input: Option<ItemInput>, kind: ItemKind, text: String) -> ItemInput {
+    fn fill(
+        &mut self,
+        input: Option<ItemInput>,
+        kind: ItemKind,
+        text: String,
+        is_typed_in: bool,
+    ) -> ItemInput {
         let Some(input) = input.or_else(|| self.spare_items.pop()) else {
-            return ItemInput::new(&self.db, text.into(), kind, self.layout.modules[0].0);
+            return ItemInput::new(&self.db, text.into(), kind, self.layout.modules[0].0, false);
         };
         input.set_text(&mut self.db).to(text.into());
+        input.set_is_typed_in(&mut self.db).to(is_typed_in);
         if input.kind(&self.db) != kind {
             input.set_kind(&mut self.db).to(kind);
         }

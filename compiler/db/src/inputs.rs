@@ -28,6 +28,9 @@ pub(crate) struct ItemInput {
     pub(crate) kind: ItemKind,
     #[returns(copy)]
     pub(crate) module: ModuleInput,
+    /// Whether the user has typed in it, and so will ask more of it than its errors.
+    #[returns(copy)]
+    pub(crate) is_typed_in: bool,
 }
 
 #[salsa::input(debug)]

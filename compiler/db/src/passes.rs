@@ -6,7 +6,7 @@ use lowerlens_ir::dag::DagStage;
 use lowerlens_ir::preview::{Lines, NamedStage, Preview};
 use lowerlens_ir::{ll, mir};
 use lowerlens_passes::{dag, regbank, sroa, undef_phi, uniformity};
-use lowerlens_syntax::{Diagnostic, ItemKind, TextRange};
+use lowerlens_syntax::{Diagnostic, ItemKind, Severity, TextRange};
 use salsa::Database;
 
 use crate::inputs::ItemInput;
@@ -31,6 +31,17 @@ pub enum Declined {
     Inapplicable(String),
     /// The function is past one of the pass's limits.
     Limit(String),
+}
+
+impl Declined {
+    /// Passes need code that was read in full, and has no errors.
+    pub fn unless_sound(diagnostics: &[Diagnostic]) -> Result<(), Self> {
+        if let Some(error) = diagnostics.iter().find(|it| it.severity == Severity::Error) {
+            return Err(Self::Invalid(error.clone()));
+        }
+        let unread = diagnostics.iter().find(|it| it.code == ll::codes::PAST_LIMIT);
+        unread.map_or(Ok(()), |it| Err(Self::Limit(format!("{}; use LLVM's engine", it.message))))
+    }
 }
 
 impl Processor {
@@ -82,9 +93,7 @@ pub(crate) fn preview(
     processor: Processor,
     lines: Lines,
 ) -> Result<Arc<Preview>, Declined> {
-    if let Some(error) = queries::first_error(db, item) {
-        return Err(Declined::Invalid(error.clone()));
-    }
+    Declined::unless_sound(queries::diagnostics_of_reading(db, item))?;
     if let Some(stage) = DagStage::of(stage) {
         let lowering = lowering(db, item, processor.clone(), None).clone()?;
         return Ok(Arc::new(lowering.excerpt(stage, processor.label, lines)));
@@ -116,9 +125,7 @@ pub(crate) fn lowering(
     processor: Processor,
     blocks: Option<Vec<ll::Block>>,
 ) -> Result<Arc<dag::Lowering>, Declined> {
-    if let Some(error) = queries::first_error(db, item) {
-        return Err(Declined::Invalid(error.clone()));
-    }
+    Declined::unless_sound(queries::diagnostics_of_reading(db, item))?;
     processor.amd_gpu()?;
     let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function);
     let function = function.ok_or(Declined::Inapplicable("this is no function".into()))?;

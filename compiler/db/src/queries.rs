@@ -100,10 +100,12 @@ fn read_machine_function(db: &dyn Database, item: ItemInput) -> mir::Reading {
     reading
 }
 
-/// Every item is checked, but few are looked at, so this keeps nothing of what it reads.
+/// Every item is checked, but few are looked at, so this keeps nothing of what it reads,
+/// unless the user is typing there.
 #[salsa::tracked(returns(deref))]
 pub(crate) fn diagnostics(db: &dyn Database, item: ItemInput) -> Vec<Diagnostic> {
     match item.kind(db) {
+        _ if item.is_typed_in(db) => diagnostics_of_reading(db, item).to_vec(),
         kind if kind.is_ir() => {
             ll::check_item(&syntax::ll::Tree::new(item.text(db)), summary(db, item.module(db)))
         }
@@ -112,13 +114,17 @@ pub(crate) fn diagnostics(db: &dyn Database, item: ItemInput) -> Vec<Diagnostic>
     }
 }
 
-pub(crate) fn first_error(db: &dyn Database, item: ItemInput) -> Option<&Diagnostic> {
-    // Whoever asks is about to use the reading, and need not wait for a second one.
-    let diagnostics = match item.kind(db) {
+pub(crate) fn diagnostics_of_reading(db: &dyn Database, item: ItemInput) -> &[Diagnostic] {
+    match item.kind(db) {
+        kind if kind.is_ir() => &reading(db, item).diagnostics,
         ItemKind::MachineFunction => &machine_reading(db, item).diagnostics,
-        _ => &reading(db, item).diagnostics,
-    };
-    diagnostics.iter().find(|it| it.severity == syntax::Severity::Error)
+        _ => &[],
+    }
+}
+
+/// Whoever asks is about to use the reading, and need not wait for a second one.
+pub(crate) fn first_error(db: &dyn Database, item: ItemInput) -> Option<&Diagnostic> {
+    diagnostics_of_reading(db, item).iter().find(|it| it.severity == syntax::Severity::Error)
 }
 
 fn entity<'db>(

@@ -19,4 +19,4 @@ pub const GLOBAL: Code = Code("global");
 pub const METADATA: Code = Code("metadata");
 pub const DEBUG_INFO: Code = Code("debug-info");
 pub const DATA_LAYOUT: Code = Code("data-layout");
-pub const TOO_DEEP: Code = Code("too-deep");
+pub const PAST_LIMIT: Code = Code("past-limit");

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use lowerlens_syntax::Name;
 use strum::{Display, EnumString};
 
-use super::layout::StructLayout;
+use super::layout::KnownLayouts;
 use super::text::Quoted;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,9 +68,8 @@ pub struct StructType {
     /// Has no body, and so no size.
     pub opaque: bool,
     facts: Facts,
-    /// The layout under the first data layout that asked, with that layout's fingerprint. Structs
-    /// that nest each other twice over would otherwise cost exponential time.
-    pub(super) layout: OnceLock<(u64, Arc<StructLayout>)>,
+    /// Structs that nest each other twice over would otherwise cost exponential time.
+    pub(super) layout: OnceLock<KnownLayouts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -9,7 +9,7 @@ use lowerlens_ir::preview::{Engine, Lines, Listing, NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Options, Target};
 use lowerlens_passes::rewrite::module_text;
 use lowerlens_passes::{sroa, undef_phi};
-use lowerlens_syntax::{Diagnostic, Language, LineIndex, Severity, Source, TextRange};
+use lowerlens_syntax::{Diagnostic, Language, LineIndex, Source, TextRange};
 
 use super::{Instruction, Outcome, RunLlvm};
 use crate::Subject;
@@ -154,9 +154,7 @@ impl WholeModule {
     /// Functions printed one by one would share the numbers of the metadata that a pass adds.
     fn rewritten(&self, text: &str) -> Result<String, Declined> {
         let module = ll::Module::read(text);
-        if let Some(error) = module.diagnostics.iter().find(|it| it.severity == Severity::Error) {
-            return Err(Declined::Invalid(error.clone()));
-        }
+        Declined::unless_sound(&module.diagnostics)?;
         if self.stage == NamedStage::Sroa {
             return module_text(module, |function, module| Ok(sroa::transform(function, module)));
         }

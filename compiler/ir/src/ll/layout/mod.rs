@@ -8,7 +8,7 @@ mod triples;
 
 use std::fmt;
 use std::hash::BuildHasher;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxBuildHasher;
 
@@ -94,6 +94,14 @@ pub struct StructLayout {
     /// That of the most aligned field.
     pub align: Align,
     pub offsets: Box<[u64]>,
+}
+
+/// A struct's layout under each data layout that has asked, by that one's fingerprint.
+#[derive(Debug)]
+pub(super) struct KnownLayouts {
+    owner: u64,
+    layout: Arc<StructLayout>,
+    others: OnceLock<Box<Self>>,
 }
 
 impl StructLayout {
@@ -222,10 +230,14 @@ impl DataLayout {
                 offset
             };
             let offsets = ty.fields.iter().map(place).collect();
-            Arc::new(StructLayout { size: align.round_up(end), align, offsets })
+            let layout = Arc::new(StructLayout { size: align.round_up(end), align, offsets });
+            KnownLayouts { owner: self.fingerprint, layout, others: OnceLock::new() }
         };
-        let (owner, layout) = ty.layout.get_or_init(|| (self.fingerprint, compute()));
-        if *owner == self.fingerprint { layout.clone() } else { compute() }
+        let mut known = ty.layout.get_or_init(compute);
+        while known.owner != self.fingerprint {
+            known = known.others.get_or_init(|| compute().into());
+        }
+        known.layout.clone()
     }
 
     /// The bytes that a `getelementptr` over `source` with these constant indices adds, wrapped to

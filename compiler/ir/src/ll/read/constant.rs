@@ -33,7 +33,9 @@ impl<'a> Reader<'a> {
         self.want(|| Expected::Constant(ty.clone()));
         let start = self.pos;
         let kind = match (self.kind(), ty) {
-            (TokenKind::Integer, Type::Int(width)) => ConstKind::Int(int_bits(self.bump(), *width)),
+            (TokenKind::Integer, Type::Int(width)) => {
+                ConstKind::Int(int_bits(self.digits()?, *width))
+            }
             (TokenKind::Float, Type::Float(kind)) => match float_bits(self.bump(), *kind) {
                 Ok(bits) => ConstKind::Float(bits),
                 Err(message) => return Ok(self.bad_constant(start, ty, message)),

@@ -215,13 +215,18 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
+    /// The text may be valid, so this is no error.
+    pub fn past_limit(&mut self, what: impl Display) -> Failed {
+        let message = format!("{what}, so it is not checked");
+        self.diagnostics.push(Diagnostic::warning(codes::PAST_LIMIT, self.here(), message));
+        Failed
+    }
+
     /// Runs a rule that may come back to itself.
     #[inline]
     pub fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
         if self.depth >= MAX_NESTING {
-            let message = format!("this nests more than {MAX_NESTING} deep, so it is not checked");
-            self.diagnostics.push(Diagnostic::warning(codes::TOO_DEEP, self.here(), message));
-            return Err(Failed);
+            return Err(self.past_limit(format_args!("this nests more than {MAX_NESTING} deep")));
         }
         self.depth += 1;
         let value = rule(self);

@@ -7,12 +7,24 @@ use num_traits::{One, ToPrimitive, Zero};
 use super::cursor::{Read, Reader};
 use crate::ll::{Bits, FloatKind, float};
 
-impl Reader<'_> {
+/// Reading a decimal number takes time quadratic in its length.
+const MAX_DIGITS: usize = 100_000;
+
+impl<'a> Reader<'a> {
+    /// The spelling of an integer.
+    #[inline]
+    pub fn digits(&mut self) -> Read<&'a str> {
+        if self.kind() == TokenKind::Integer && self.tree.spelling(self.pos).len() > MAX_DIGITS {
+            return Err(self.past_limit(format_args!("this has more than {MAX_DIGITS} digits")));
+        }
+        self.expect(TokenKind::Integer)?;
+        Ok(self.tree.spelling(self.pos - 1))
+    }
+
     /// Reads an integer that must fit `T`.
     #[inline]
     pub fn number<T: TryFrom<i128>>(&mut self) -> Read<T> {
-        self.expect(TokenKind::Integer)?;
-        let spelling = self.tree.spelling(self.pos - 1);
+        let spelling = self.digits()?;
         let value = match spelling.parse::<i64>() {
             Ok(value) => Some(value.into()),
             Err(_) => integer(spelling).to_i128(),
@@ -22,8 +34,7 @@ impl Reader<'_> {
     }
 
     pub fn big_number(&mut self) -> Read<BigInt> {
-        self.expect(TokenKind::Integer)?;
-        Ok(integer(self.tree.spelling(self.pos - 1)))
+        self.digits().map(integer)
     }
 }
 

@@ -40,7 +40,7 @@ fn deep_nesting_is_declined_with_a_warning() {
         ("%T = type i8", "(i8"),
     ] {
         let diagnostics = Module::read(&format!("{start}{}", nested.repeat(50_000))).diagnostics;
-        assert_eq!(diagnostics.iter().map(|it| it.code).collect::<Vec<_>>(), [codes::TOO_DEEP]);
+        assert_eq!(diagnostics.iter().map(|it| it.code).collect::<Vec<_>>(), [codes::PAST_LIMIT]);
     }
 }
 
