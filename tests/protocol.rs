@@ -1,5 +1,8 @@
 //! The server's life, and clients that misbehave.
 
+use std::io::{Read, Write};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::client::{Client, at};
@@ -113,4 +116,41 @@ fn settings_apply_without_a_restart() {
         message["params"]["message"].as_str().is_some_and(|it| it.contains("`fast`"))
     };
     assert_eq!(client.take(is_complaint)["method"], "window/showMessage");
+}
+
+/// The server's whole output for messages that are all sent before any answer is read.
+fn unattended(messages: &[Value]) -> Run {
+    run(without_llvm(), &[], messages.iter().map(framed).collect::<String>())
+}
+
+fn framed(message: &Value) -> String {
+    let mut message = message.clone();
+    message["jsonrpc"] = "2.0".into();
+    format!("Content-Length: {}\r\n\r\n{message}", message.to_string().len())
+}
+
+fn initialize() -> Value {
+    json!({ "id": 0, "method": "initialize", "params": { "capabilities": {} } })
+}
+
+#[test]
+fn a_request_before_initialize_is_refused_and_a_bare_client_gets_no_options() {
+    let early = json!({ "id": 7, "method": "textDocument/hover", "params": at(LL, [0, 0]) });
+    assert_has(
+        &unattended(&[early, initialize()]).stdout,
+        &["-32002", r#""codeActionProvider":true"#, r#""renameProvider":true"#],
+    );
+}
+
+#[test]
+fn a_client_that_stops_reading_can_still_end_the_server() {
+    let mut server = without_llvm().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut input = server.stdin.take().unwrap();
+    input.write_all(framed(&initialize()).as_bytes()).unwrap();
+    server.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    // Their answers are many times what a pipe holds.
+    let unknown = (1..10_000).map(|id| json!({ "id": id, "method": "no/such" }));
+    let end = [json!({ "id": "last", "method": "shutdown" }), json!({ "method": "exit" })];
+    unknown.chain(end).for_each(|it| input.write_all(framed(&it).as_bytes()).unwrap());
+    assert_eq!(server.wait().unwrap().code(), Some(0));
 }

@@ -46,9 +46,10 @@ fn capabilities(peer: &Peer) -> ServerCapabilities {
         document_highlight_provider: Some(true.into()),
         document_symbol_provider: Some(true.into()),
         workspace_symbol_provider: Some(true.into()),
-        rename_provider: Some(
-            RenameOptions { prepare_provider: Some(true), ..Default::default() }.into(),
-        ),
+        rename_provider: Some(match peer.can("/textDocument/rename/prepareSupport") {
+            true => RenameOptions { prepare_provider: Some(true), ..Default::default() }.into(),
+            false => true.into(),
+        }),
         document_formatting_provider: Some(true.into()),
         call_hierarchy_provider: Some(true.into()),
         folding_range_provider: Some(true.into()),
@@ -63,9 +64,10 @@ fn capabilities(peer: &Peer) -> ServerCapabilities {
             trigger_characters: characters("(,"),
             ..Default::default()
         }),
-        code_action_provider: Some(
-            CodeActionOptions { resolve_provider: Some(true), ..Default::default() }.into(),
-        ),
+        code_action_provider: Some(match peer.resolves_edits() {
+            true => CodeActionOptions { resolve_provider: Some(true), ..Default::default() }.into(),
+            false => true.into(),
+        }),
         code_lens_provider: Some(CodeLensOptions {
             resolve_provider: Some(true),
             ..Default::default()

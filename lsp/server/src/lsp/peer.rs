@@ -29,6 +29,11 @@ impl Peer {
         self.capabilities.pointer(path).is_some_and(|flag| flag == true)
     }
 
+    /// Whether a code action's edit may wait until the action is chosen.
+    pub fn resolves_edits(&self) -> bool {
+        self.offers("/textDocument/codeAction/resolveSupport/properties", "edit")
+    }
+
     /// Whether the list at this path holds `wanted`.
     pub fn offers(&self, path: &str, wanted: &str) -> bool {
         let list = self.capabilities.pointer(path).and_then(Value::as_array);

@@ -97,10 +97,7 @@ impl Server {
                 let (uri, version) = (positions.uri.clone(), positions.version);
                 let deferred =
                     Deferred { uri, version, position, refactoring: refactoring.to_string() };
-                match self
-                    .peer()
-                    .offers("/textDocument/codeAction/resolveSupport/properties", "edit")
-                {
+                match self.peer().resolves_edits() {
                     true => action.data = Some(json!(deferred)),
                     false => action.edit = Some(self.refactor(view, &deferred).ok()?),
                 }

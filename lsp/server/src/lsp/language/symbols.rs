@@ -35,6 +35,7 @@ impl Server {
     }
 }
 
+/// Only the kinds of the protocol's first version, which every client knows.
 pub(super) fn kind(kind: Kind) -> SymbolKind {
     match kind {
         Kind::Module => SymbolKind::Module,
@@ -42,11 +43,11 @@ pub(super) fn kind(kind: Kind) -> SymbolKind {
         Kind::Declaration => SymbolKind::Interface,
         Kind::Variable => SymbolKind::Variable,
         Kind::Constant => SymbolKind::Constant,
-        Kind::Type => SymbolKind::Struct,
+        Kind::Type => SymbolKind::Class,
         Kind::Comdat => SymbolKind::Package,
         Kind::Attributes => SymbolKind::Property,
-        Kind::Metadata => SymbolKind::Object,
-        Kind::Block => SymbolKind::Key,
+        Kind::Metadata => SymbolKind::Array,
+        Kind::Block => SymbolKind::Field,
     }
 }
 

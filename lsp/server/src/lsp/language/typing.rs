@@ -67,13 +67,14 @@ impl Server {
     }
 }
 
+/// Only the kinds of the protocol's first version, which every client knows.
 fn kind(kind: Kind) -> CompletionItemKind {
     match kind {
         Kind::Value | Kind::Global => CompletionItemKind::Variable,
         Kind::Block => CompletionItemKind::Reference,
         Kind::Function => CompletionItemKind::Function,
-        Kind::Type => CompletionItemKind::Struct,
-        Kind::Constant => CompletionItemKind::Constant,
+        Kind::Type => CompletionItemKind::Class,
+        Kind::Constant => CompletionItemKind::Value,
         Kind::Keyword => CompletionItemKind::Keyword,
         Kind::Attribute => CompletionItemKind::Property,
         Kind::Field => CompletionItemKind::Field,
