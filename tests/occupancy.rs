@@ -83,8 +83,71 @@ fn the_view_marks_every_line_and_offers_only_edits_that_change_something() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22"]
+fn a_trial_that_does_nothing_says_why() {
+    let trials =
+        ["amdgpu-waves-per-eu=2", "amdgpu-flat-work-group-size=1,1024", "waves=2", "quick"];
+    let trials = trials.iter().flat_map(|it| ["--try", it]);
+    let arguments: Vec<_> = ["occupancy", "--function=rotate"].into_iter().chain(trials).collect();
+    let text = show(&arguments, SPILLS).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    let reasons = [
+        "=2 No figure changes. LLVM ignores a request for fewer than the 4 waves",
+        "=1,1024 No figure changes. The function has this already.",
+        "waves=2 No figure changes. Either it makes no difference here",
+        "quick A word to try is none of LLVM's attribute keywords",
+    ];
+    assert_has(&text, &reasons);
+}
+
+#[test]
+#[ignore = "needs LLVM 19 and 22"]
+fn only_what_the_gpu_and_the_toolchain_know_is_suggested() {
+    let clobber = "  call void asm sideeffect \"\", \"~{a0}\"()\n  br label %loop";
+    let text = SPILLS.replace("  br label %loop", clobber);
+    let on_agprs = |version, cpu| {
+        let llvm = llvm_folder(version);
+        let arguments = ["show", "occupancy", "--format=json", "--llvm", &llvm, "--cpu", cpu, "-"];
+        let report = first_object(&run(lowerlens(), &arguments, &text));
+        let all = report["suggestions"].as_array().unwrap();
+        all.iter().filter_map(Value::as_str).find(|it| it.contains("agpr")).map(String::from)
+    };
+    assert_eq!(on_agprs(22, "gfx942").unwrap(), "amdgpu-agpr-alloc=0");
+    assert_eq!(on_agprs(19, "gfx942").unwrap(), "amdgpu-no-agpr");
+    assert_eq!(on_agprs(22, "gfx908"), None);
+}
+
+const ALLOCAS: &str = "\
+target triple = \"amdgcn-amd-amdhsa\"
+define amdgpu_kernel void @f(i32 %n) {
+  %promoted = alloca i32, addrspace(5)
+  %counted = alloca i32, i32 %n, addrspace(5)
+  store i32 0, ptr addrspace(5) %promoted
+  store volatile i32 0, ptr addrspace(5) %counted
+  ret void
+}
+";
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn an_alloca_of_unknown_size_is_no_spill() {
+    let text = show(&["occupancy"], ALLOCAS).stdout;
+    assert_has(&text, &["scratch bytes   ≥ ", "of padding and what an `alloca`", "Line 4: This"]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_hover_says_why_an_alloca_stays_in_scratch() {
+    let mut client = with_llvm_22();
+    let file = File::open(&mut client, LL, ALLOCAS);
+    let hover = file.hover(&mut client, "%counted =");
+    assert_has(section(&hover, "Scratch"), &["stays in scratch", "have no count"]);
+    assert!(!file.hover(&mut client, "%promoted =").contains("**Scratch**"));
+}
+
+#[test]
 fn without_llvm_there_is_no_report() {
     let shown = run(lowerlens(), &["show", "occupancy", "--engine=builtin", "-"], SPILLS);
     assert_eq!((shown.code, &*shown.stdout), (2, ""));
     assert_has(&shown.stderr, &["only LLVM can show `occupancy`"]);
+    assert_eq!(shown.stderr.lines().count(), 1, "it is said once for both kernels");
 }

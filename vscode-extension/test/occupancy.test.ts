@@ -40,9 +40,11 @@ test("a kernel's spills are explained, tried away, and fixed with one action", a
   await lenses().getByText("What if").click();
   await code.pick(/What if/, "size=1,512");
   await shows(view(), /VGPR spills +[1-9]\d* +0 \(-/);
+  const apply = lenses().getByText("Apply amdgpu-flat-work-group-size=1,512");
+  await apply.waitFor();
   await code.page.screenshot({ path: path.join(import.meta.dirname, "../out/screens/occupancy.png") });
 
-  await lenses().getByText("Apply amdgpu-flat-work-group-size=1,512").click();
+  await apply.click();
   await shows(source(), /@rotate.*#1 \{/);
   await shows(source(), /#1 = \{ "amdgpu-flat-work-group-size"="1,512"/);
   assert.match(await textOf(source()), /@idle\(\) #0/);

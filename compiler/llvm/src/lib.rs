@@ -21,7 +21,7 @@ mod target;
 mod toolchain;
 pub mod verdict;
 
-pub use cost::{Cost, Costs, Limit, Limiter, SpillCode, SpillingLoop};
+pub use cost::{Agprs, Callee, Cost, Costs, Frame, Limit, Limiter, SpillCode, SpillingLoop};
 pub use dag::{Explain, Selection};
 pub use failure::{Failure, FailureKind};
 pub use job::Job;

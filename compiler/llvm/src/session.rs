@@ -78,10 +78,7 @@ impl<'a> Session<'a> {
                         if plan.options.attrs.is_empty() {
                             return Err(failure);
                         }
-                        let message = format!(
-                            "the attributes to try are not valid here; write each as KEY=VALUE. {failure}"
-                        );
-                        return Err(Failure::inapplicable(message));
+                        return Err(refused_attributes(&failure));
                     };
                     let line = slice.source_line(fault.range.start);
                     let version = &tools.toolchain.llc.build.version;
@@ -304,5 +301,15 @@ pub(crate) fn both<A, B: Send>(
     thread::scope(|scope| {
         let second = scope.spawn(second);
         (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// The file is valid, and was rejected only with the attributes to try.
+fn refused_attributes(failure: &Failure) -> Failure {
+    // LLVM's parser takes a word that it does not know for the end of the group.
+    Failure::inapplicable(match failure.message.contains("unterminated attribute group") {
+        true => "a word to try is none of LLVM's attribute keywords; write any other as KEY=VALUE"
+            .into(),
+        false => format!("the attributes to try are not valid here. {failure}"),
     })
 }

@@ -60,7 +60,7 @@ pub fn lens(costs: &Result<Costs, Failure>, saved: Option<&Cost>) -> (String, Op
     parts.extend(costs.notes.iter().map(|note| gist(note)));
     let mut details = vec![format!("{}, {}", costs.engine, costs.target)];
     details.extend(saved.map(|_| "Changes in parentheses are since the last save.".into()));
-    details.extend(cost.limit.iter().flat_map(|limit| limit.sentences()));
+    details.extend(cost.register_sentences());
     details.extend(cost.scratch_sentence());
     details.extend(cost.spilling_loops.iter().map(ToString::to_string));
     details.extend(costs.notes.iter().cloned());

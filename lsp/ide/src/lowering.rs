@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::markup::{Block, Syntax, sentence};
 use crate::stages::{self, Answer, Config, EngineChoice, Instruction, Plan};
 use crate::view::without_location;
-use crate::{Extent, Subject};
+use crate::{Extent, Subject, occupancy};
 
 /// Lines of code in one step of a section, and reasons in one section.
 const MOST_LINES: usize = 14;
@@ -90,6 +90,8 @@ pub struct Line {
     /// Ours alone: LLVM tells no more than that a value is divergent, and the section is about why.
     uniformity: Option<Preview>,
     own: Vec<(NamedStage, Plan)>,
+    /// For an `alloca` on a GPU, the stage `cost`, which says why it stays in scratch.
+    pub cost: Option<Plan>,
 }
 
 impl Line {
@@ -111,7 +113,10 @@ impl Line {
         let own =
             own.map(|&it| (it, Plan::of_instruction(subject, it, config, instruction))).collect();
         let text = snapshot.text().slice(range);
-        Some((subject, Self { range, text, number, function, uniformity, own }))
+        let is_alloca = text.split_whitespace().any(|word| word == "alloca");
+        let cost = (is_alloca && occupancy::is_offered(subject, config))
+            .then(|| Plan::new(subject, NamedStage::Cost.into(), config));
+        Some((subject, Self { range, text, number, function, uniformity, own, cost }))
     }
 
     /// Joins our side of the stages that go by line to LLVM's.
@@ -141,6 +146,7 @@ pub fn sections(
     // The assembly's notes hold for most stages too.
     hover.last.extend(hover.answer(Asm).into_iter().flat_map(|answer| &answer.preview.notes));
     hover.assembly();
+    hover.scratch();
     hover.pass(Run);
     hover.pass(Sroa);
     hover.pass(UndefPhi);
@@ -190,6 +196,15 @@ impl<'a> Hover<'a> {
             true => Block::Prose("No instruction is linked to this line.".into()),
             false => Block::Code(stages::syntax(preview), code),
         });
+    }
+
+    fn scratch(&mut self) {
+        let Some(Answer { preview, .. }) = self.answer(NamedStage::Cost) else { return };
+        let reasons = self.reasons(preview);
+        if !reasons.is_empty() {
+            self.heading("Scratch", preview);
+            self.explain(Syntax::Plain, &reasons);
+        }
     }
 
     fn pass(&mut self, stage: NamedStage) {

@@ -15,7 +15,7 @@ pub fn run(llvm: &Llvm, plan: &Plan, cancel: &Cancel) -> Result<Findings, Failur
         let pressure = scope.spawn(|| runner.pressure(&plan.pressure, cancel));
         let trials: Vec<_> = plan.trials.iter().map(|job| scope.spawn(|| tried(job))).collect();
         let costs = runner.costs(&plan.cost, cancel)?;
-        let stack_objects = match costs.functions.iter().any(|it| it.variable_bytes > 0) {
+        let stack_objects = match costs.functions.iter().any(|it| it.frame.has_objects()) {
             true => runner.stack_objects(&plan.cost, cancel),
             false => Ok(Vec::new()),
         };

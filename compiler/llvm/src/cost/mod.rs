@@ -2,6 +2,7 @@
 
 mod expression;
 mod occupancy;
+mod remarks;
 mod report;
 mod stack;
 
@@ -12,17 +13,14 @@ use lowerlens_syntax::{EntityId, EntityKind, Name, PlainSource, Source, Space, S
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::expression::Symbols;
+pub use self::occupancy::{Agprs, Limit, Limiter};
 use self::occupancy::{Demand, Gpu};
-pub use self::occupancy::{Limit, Limiter};
 pub(crate) use self::report::preview;
 use crate::code::{asm_functions, is_reload, is_spill, leading_number, link_at};
 use crate::session::Session;
 use crate::stages::asm;
 use crate::target::{function_attribute, generation};
 use crate::{Cancel, Failure, Job, Runner};
-
-/// Every frame has these bytes for the register scavenger, and lists them as a variable.
-const SCAVENGING_SLOT: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Costs {
@@ -48,8 +46,10 @@ pub struct Cost {
     pub occupancy: Option<u32>,
     /// For each lane, spills and stack objects together.
     pub scratch_bytes: u32,
-    /// How much of that holds the function's own `alloca`s that were not promoted.
-    pub variable_bytes: u32,
+    pub frame: Frame,
+    pub has_calls: bool,
+    /// Whose count `vgprs` is, where the function's own code needs fewer.
+    pub vgprs_of: Option<Callee>,
     pub lds_bytes: u32,
     /// If so, `lds_bytes` is a lower bound and `occupancy` an upper one.
     pub has_dynamic_lds: bool,
@@ -62,6 +62,30 @@ pub struct Cost {
     pub spill_code: SpillCode,
     /// The part of it that links to a source line: where a value is made, or where it is used.
     pub spilling_lines: BTreeMap<u32, SpillCode>,
+}
+
+/// The scratch of a function itself, without its callees'.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Frame {
+    /// The `alloca`s of fixed size that were not promoted.
+    pub object_bytes: u32,
+    pub spill_bytes: u32,
+    /// Whether an `alloca` adds more at run time.
+    pub is_dynamic: bool,
+}
+
+impl Frame {
+    pub fn has_objects(self) -> bool {
+        self.object_bytes > 0 || self.is_dynamic
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// By its symbol in the assembly.
+    Known(String),
+    /// `llc` takes it for the hungriest function of the module.
+    Unknown,
 }
 
 /// A number of instructions of each kind.
@@ -112,9 +136,9 @@ fn costs(session: &Session<'_>) -> Result<Costs, Failure> {
     let reader = Reader {
         session,
         symbols: Symbols::read(&output.stdout, session.target.generation().unwrap_or_default()),
-        spills: spill_remarks(&output.stderr),
-        variable_bytes: frame_remarks(&output.stderr),
-        loop_origins: loop_remarks(&output.stderr),
+        spills: remarks::spills(&output.stderr),
+        frames: remarks::frames(&output.stderr),
+        loop_origins: remarks::loop_origins(&output.stderr),
         dynamic_lds_users: dynamic_lds_users(&source),
         source: &source,
     };
@@ -138,7 +162,7 @@ struct Reader<'a> {
     source: &'a dyn Source,
     symbols: Symbols<'a>,
     spills: FxHashMap<&'a [u8], (Option<u32>, Option<u32>)>,
-    variable_bytes: FxHashMap<&'a [u8], u32>,
+    frames: FxHashMap<&'a [u8], Frame>,
     loop_origins: FxHashMap<(&'a [u8], SpillCode), &'a str>,
     dynamic_lds_users: FxHashSet<EntityId>,
 }
@@ -154,9 +178,8 @@ impl Reader<'_> {
         };
         let id = self.source.find(&Symbol::new(Space::Global, function.clone()));
         let name = unescape(function.as_text().unwrap_or_default());
-        let (spills, variable_bytes) =
-            (self.spills.get(&*name), self.variable_bytes.get(&*name).copied().unwrap_or(0));
-        let (vgpr_spills, sgpr_spills) = spills.copied().unwrap_or_default();
+        let (vgpr_spills, sgpr_spills) = self.spills.get(&*name).copied().unwrap_or_default();
+        let frame = self.frames.get(&*name).copied().unwrap_or_default();
         let mut spilling_loops = spilling_loops(text, first, links);
         for spilling in &mut spilling_loops {
             let origin = self.loop_origins.get(&(&*name, spilling.code));
@@ -173,7 +196,10 @@ impl Reader<'_> {
             sgpr_spills,
             occupancy: figure("Occupancy"),
             scratch_bytes: figure("ScratchSize")?,
-            variable_bytes,
+            frame,
+            // A tail call looks like a return, and shows only in the sum for the scratch.
+            has_calls: ["\ts_swappc", "\ts_swap_pc", "+max("].iter().any(|it| text.contains(it)),
+            vgprs_of: self.hungriest_callee(figures),
             lds_bytes: figure("LDSByteSize").unwrap_or(0),
             has_dynamic_lds: id.is_some_and(|id| self.dynamic_lds_users.contains(&id)),
             code_bytes: figure("codeLenInByte")?,
@@ -190,7 +216,7 @@ impl Reader<'_> {
             }
         }
         let limit = |lds_bytes| id.map(|id| self.limit(id, &cost, lds_bytes));
-        let extra = self.session.options.dynamic_lds_bytes.filter(|_| cost.has_dynamic_lds);
+        let extra = self.session.options.dynamic_lds_bytes;
         let explained = limit(cost.lds_bytes).filter(|limit| Some(limit.waves) == cost.occupancy);
         match explained.and(extra).map(|extra| cost.lds_bytes.saturating_add(extra)) {
             Some(lds_bytes) => {
@@ -205,6 +231,21 @@ impl Reader<'_> {
             None => cost.limit = explained,
         }
         Some(cost)
+    }
+
+    /// From `.set f.num_vgpr, max(32, g.num_vgpr)`, which LLVM 19 does not print.
+    fn hungriest_callee(&self, figures: &str) -> Option<Callee> {
+        let mut sets = figures.lines().filter_map(|line| line.strip_prefix("\t.set "));
+        let (_, terms) = sets.find_map(|set| {
+            set.split_once(".num_vgpr, max(").or_else(|| set.split_once(".num_vgpr\", max("))
+        })?;
+        // Of equal terms the first counts, which is the function's own.
+        let terms = terms.strip_suffix(')')?.rsplit(", ");
+        let greatest = terms.max_by_key(|term| self.symbols.evaluate(term))?.trim_matches('"');
+        match greatest.trim_start_matches(".L").strip_suffix(".num_vgpr") {
+            Some(callee) => Some(Callee::Known(callee.into())),
+            None => (greatest == "amdgpu.max_num_vgpr").then_some(Callee::Unknown),
+        }
     }
 
     fn limit(&self, function: EntityId, cost: &Cost, lds_bytes: u32) -> Limit {
@@ -228,61 +269,20 @@ impl Reader<'_> {
             _ if is_graphics => (1, if is_wave32 { 32 } else { 64 }),
             _ => (1, 1024),
         };
-        let waves = numbers("amdgpu-waves-per-eu");
-        let demand =
-            Demand { vgprs: cost.total_vgprs, sgprs: cost.sgprs, lds_bytes, group_sizes, waves };
+        let demand = Demand {
+            vgprs: cost.total_vgprs,
+            sgprs: cost.sgprs,
+            lds_bytes,
+            group_sizes,
+            waves: numbers("amdgpu-waves-per-eu"),
+            most_vgprs: numbers("amdgpu-num-vgpr").0.filter(|&it| it > 0),
+        };
         Limit::new(&Gpu::new(cpu, generation, is_wave32, has("+cumode")), &demand)
     }
 }
 
-/// Each entry function's VGPR and SGPR spills.
-fn spill_remarks(stderr: &str) -> FxHashMap<&[u8], (Option<u32>, Option<u32>)> {
-    let reports = stderr.split(" Function Name: ").skip(1).filter_map(|report| {
-        let count = |key| leading_number(report.split_once(key)?.1);
-        Some((report.lines().next()?.as_bytes(), (count("VGPRs Spill: "), count("SGPRs Spill: "))))
-    });
-    reports.collect()
-}
-
-/// Where each loop starts, by its function and its spill code, which is all that ties a remark to a
-/// loop of the assembly. Loops with equal counts cannot be told apart, and are left out.
-fn loop_remarks(stderr: &str) -> FxHashMap<(&[u8], SpillCode), &str> {
-    let mut origins = FxHashMap::default();
-    // The allocator's remarks on a function come just before its frame.
-    let parts = stderr.split("\nFunction: ");
-    for (before, frame) in parts.clone().zip(parts.skip(1)) {
-        let function = frame.lines().next().unwrap_or_default().as_bytes();
-        let remarks = before.lines().filter(|it| it.trim_end().ends_with("generated in loop"));
-        for (origin, counts) in
-            remarks.filter_map(|it| it.strip_prefix("remark: ")?.rsplit_once(": "))
-        {
-            let words: Vec<_> = counts.split(' ').collect();
-            let count = |noun| {
-                let pair = words
-                    .array_windows()
-                    .find(|[it, next]| *next == noun && it.parse::<u32>().is_ok());
-                pair.and_then(|[number, _]| leading_number(number)).unwrap_or(0)
-            };
-            let code = SpillCode { spills: count("spills"), reloads: count("reloads") };
-            let known = Some(origin).filter(|it| !it.ends_with(":0:0"));
-            origins.entry((function, code)).and_modify(|it| *it = None).or_insert(known);
-        }
-    }
-    origins.into_iter().filter_map(|(key, origin)| Some((key, origin?))).collect()
-}
-
-/// The bytes of each function's frame that hold variables.
-fn frame_remarks(stderr: &str) -> FxHashMap<&[u8], u32> {
-    let frames = stderr.split("\nFunction: ").skip(1).filter_map(|frame| {
-        let variables = frame.lines().filter(|slot| slot.contains("Type: Variable,"));
-        let sizes = variables.filter_map(|slot| leading_number(slot.split_once("Size: ")?.1));
-        let bytes = sizes.fold(0, u32::saturating_add).saturating_sub(SCAVENGING_SLOT);
-        Some((frame.lines().next()?.as_bytes(), bytes))
-    });
-    frames.collect()
-}
-
-/// Whatever mentions, directly or not, an LDS array whose size the launch decides.
+/// Whatever mentions, directly or not, an LDS array whose size the launch decides, and each kernel
+/// that is passed one, as in OpenCL.
 fn dynamic_lds_users(source: &dyn Source) -> FxHashSet<EntityId> {
     let entities = || source.items().flat_map(|item| source.entities(item));
     let is_dynamic = |id| {
@@ -301,7 +301,13 @@ fn dynamic_lds_users(source: &dyn Source) -> FxHashSet<EntityId> {
             users.entry(used).or_default().push(id);
         }
     }
-    let mut found = FxHashSet::default();
+    let takes_lds = |&id: &EntityId| {
+        let text = source.entity_text(id);
+        text.split('@').next().is_some_and(|it| it.contains(" amdgpu_kernel "))
+            && crate::slice::header(text).contains("addrspace(3)")
+    };
+    let functions = entities().filter(|(_, it)| it.kind == EntityKind::Function);
+    let mut found: FxHashSet<_> = functions.map(|(id, _)| id).filter(takes_lds).collect();
     while let Some(id) = pending.pop() {
         pending.extend(users.remove(&id).into_iter().flatten().filter(|&user| found.insert(user)));
     }

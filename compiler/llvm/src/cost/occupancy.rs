@@ -11,12 +11,23 @@ pub(super) struct Gpu {
     vgprs: u32,
     granule: u32,
     addressable_vgprs: u32,
+    agprs: Agprs,
     /// The execution units that share one LDS, and so must hold a whole work-group.
     units: u32,
     lds_bytes: u32,
     /// A work-group that asks for more cannot be launched.
     group_lds_bytes: u32,
     barriers: u32,
+}
+
+/// Where a GPU keeps its AGPRs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agprs {
+    None,
+    /// In the VGPRs' register file, so that one budget is for both.
+    Shared,
+    /// In a file of their own, with a budget as large again.
+    Apart,
 }
 
 impl Gpu {
@@ -37,13 +48,20 @@ impl Gpu {
             ..7 => 32,
             _ => 64,
         };
+        let (agprs, addressable_vgprs) = match cpu {
+            _ if is_unified => (Agprs::Shared, 512),
+            "gfx908" => (Agprs::Apart, 256),
+            _ if is(&["gfx125"]) => (Agprs::None, 1024),
+            _ => (Agprs::None, 256),
+        };
         Self {
             generation,
             wave_size: 64 / halves,
             most_waves,
             vgprs: vgprs * halves,
             granule: granule * halves,
-            addressable_vgprs: if is_unified { 512 } else { 256 },
+            addressable_vgprs,
+            agprs,
             units: if generation >= 10 && is_cu_mode { 2 } else { 4 },
             lds_bytes: lds_kb * 1024 * pairs,
             group_lds_bytes: if is(&["gfx125"]) { 320 } else { lds_kb } * 1024,
@@ -97,6 +115,8 @@ pub(super) struct Demand {
     pub group_sizes: (u32, u32),
     /// The least and the most, from `amdgpu-waves-per-eu`.
     pub waves: (Option<u32>, Option<u32>),
+    /// From `amdgpu-num-vgpr`.
+    pub most_vgprs: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +129,8 @@ pub enum Limiter {
     WorkGroupSize,
     /// `amdgpu-waves-per-eu`
     Attribute,
+    /// `amdgpu-num-vgpr`, which bounds only the budget.
+    RegisterAttribute,
 }
 
 impl fmt::Display for Limiter {
@@ -120,6 +142,7 @@ impl fmt::Display for Limiter {
             Self::Lds => "LDS",
             Self::WorkGroupSize => "the work-group size",
             Self::Attribute => "`amdgpu-waves-per-eu`",
+            Self::RegisterAttribute => "`amdgpu-num-vgpr`",
         })
     }
 }
@@ -139,7 +162,10 @@ pub struct Limit {
     /// VGPRs and AGPRs together, where they share a register file.
     pub vgpr_budget: u32,
     pub budget_cause: Limiter,
+    pub agprs: Agprs,
     pub work_group_size: u32,
+    /// The waves of one work-group on each execution unit.
+    pub group_waves: u32,
 }
 
 impl Limit {
@@ -155,9 +181,10 @@ impl Limit {
         let by_groups = |lds_bytes| gpu.waves_by_groups(demand.group_sizes, lds_bytes);
         // The attribute takes effect as a number of registers that the kernel claims.
         let by_vgprs = |vgprs| waves_by_vgprs(vgprs, gpu.granule, gpu.vgprs);
-        let by_attribute = most.filter(|&most| most < gpu.most_waves).map_or(u32::MAX, |most| {
-            by_vgprs((gpu.vgprs_for(most + 1) + 1).min(gpu.vgprs_for(most)))
-        });
+        let claimed = most
+            .filter(|&most| most < gpu.most_waves)
+            .map(|most| (gpu.vgprs_for(most + 1) + 1).min(gpu.vgprs_for(most)));
+        let by_attribute = claimed.map_or(u32::MAX, by_vgprs);
         let limits = [
             (gpu.most_waves, Limiter::Hardware),
             (by_groups(0), Limiter::WorkGroupSize),
@@ -179,12 +206,15 @@ impl Limit {
             _ => None,
         };
         let least = least.min(by_groups(demand.lds_bytes));
-        let budget_cause = match gpu.vgprs_for(least) {
-            budget if budget == gpu.addressable_vgprs => Limiter::Hardware,
-            _ if least > needed => Limiter::Attribute,
-            _ => Limiter::WorkGroupSize,
+        // Where the file is shared, the attribute grants as many AGPRs again.
+        let kinds = if gpu.agprs == Agprs::Shared { 2 } else { 1 };
+        let asked = demand.most_vgprs.map(|it| it.saturating_mul(kinds).max(claimed.unwrap_or(0)));
+        let (vgpr_budget, budget_cause) = match (gpu.vgprs_for(least), asked) {
+            (budget, Some(asked)) if asked < budget => (asked, Limiter::RegisterAttribute),
+            (budget, _) if budget == gpu.addressable_vgprs => (budget, Limiter::Hardware),
+            (budget, _) if least > needed => (budget, Limiter::Attribute),
+            (budget, _) => (budget, Limiter::WorkGroupSize),
         };
-        let (vgpr_budget, work_group_size) = (gpu.vgprs_for(least), demand.group_sizes.1);
         Self {
             waves,
             limiter,
@@ -193,7 +223,14 @@ impl Limit {
             vgprs: demand.vgprs,
             vgpr_budget,
             budget_cause,
-            work_group_size,
+            agprs: gpu.agprs,
+            work_group_size: demand.group_sizes.1,
+            group_waves: needed,
         }
+    }
+
+    /// What these registers take of the budget.
+    pub fn taken(&self, vgprs: u32, agprs: u32) -> u32 {
+        if self.agprs == Agprs::Shared { vgprs + agprs } else { vgprs.max(agprs) }
     }
 }

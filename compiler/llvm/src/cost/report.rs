@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use lowerlens_ir::preview::{Listing, NamedStage, Preview, Reason};
 
-use super::{Cost, Limit, Limiter, SpillCode, SpillingLoop, costs, stack};
+use super::{Agprs, Callee, Cost, Frame, Limit, Limiter, SpillCode, SpillingLoop, costs, stack};
 use crate::Failure;
 use crate::session::Session;
 
@@ -13,10 +13,7 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
     let (mut text, mut reasons) = (String::new(), Vec::new());
     for cost in &costs.functions {
         _ = writeln!(text, "@{}: {cost}", cost.function);
-        for sentence in cost.limit.iter().flat_map(Limit::sentences) {
-            _ = writeln!(text, "  {sentence}");
-        }
-        if let Some(sentence) = cost.scratch_sentence() {
+        for sentence in cost.register_sentences().into_iter().chain(cost.scratch_sentence()) {
             _ = writeln!(text, "  {sentence}");
         }
         for spilling in &cost.spilling_loops {
@@ -30,7 +27,7 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
             reasons.extend(spilling.line.map(reason));
         }
     }
-    if !session.options.text_only && costs.functions.iter().any(|it| it.variable_bytes > 0) {
+    if !session.options.text_only && costs.functions.iter().any(|it| it.frame.has_objects()) {
         reasons.extend(stack::reasons(session)?);
         reasons.sort_by_key(|reason| reason.source);
     }
@@ -43,12 +40,34 @@ pub(crate) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
 }
 
 impl Cost {
+    /// What limits the occupancy and the registers, and whose registers they are.
+    pub fn register_sentences(&self) -> Vec<String> {
+        let vgprs = self.vgprs;
+        let callee = self.vgprs_of.iter().map(|callee| match callee {
+            Callee::Known(name) => {
+                format!("The {vgprs} VGPRs are those of the callee `@{}`.", name.replace('`', "'"))
+            }
+            Callee::Unknown => format!(
+                "The {vgprs} VGPRs are those of the module's hungriest function, which stands for \
+                 an unknown callee."
+            ),
+        });
+        self.limit.iter().flat_map(Limit::sentences).chain(callee).collect()
+    }
+
     /// What the scratch holds, if there is any.
     pub fn scratch_sentence(&self) -> Option<String> {
-        let (objects, rest) =
-            (self.variable_bytes, self.scratch_bytes.saturating_sub(self.variable_bytes));
-        (self.scratch_bytes > 0).then(|| {
-            format!("Of the scratch, {objects} B are stack objects and {rest} B are spills, callees and padding.")
+        let Frame { object_bytes, spill_bytes, is_dynamic } = self.frame;
+        let rest = self.scratch_bytes.saturating_sub(object_bytes.saturating_add(spill_bytes));
+        let others = if self.has_calls { "callees' frames and padding" } else { "padding" };
+        let parts = [(object_bytes, "stack objects"), (spill_bytes, "spills"), (rest, others)];
+        let parts =
+            parts.iter().filter(|it| it.0 > 0).map(|(size, of)| format!("{size} B of {of}"));
+        let dynamic = is_dynamic.then(|| "what an `alloca` adds at run time".to_owned());
+        let parts: Vec<_> = parts.chain(dynamic).collect();
+        Some(match parts.split_last()? {
+            (only, []) => format!("The scratch holds {only}."),
+            (last, others) => format!("The scratch holds {} and {last}.", others.join(", ")),
         })
     }
 }
@@ -77,9 +96,14 @@ impl Limit {
     /// One on the occupancy, and one on the register budget.
     pub fn sentences(&self) -> [String; 2] {
         let Self { waves, limiter, vgpr_budget, work_group_size, .. } = self;
+        let registers = match self.agprs {
+            Agprs::None => "VGPRs",
+            Agprs::Shared => "VGPRs and AGPRs together",
+            Agprs::Apart => "VGPRs and as many AGPRs",
+        };
         let unit = match limiter {
             Limiter::Lds => "bytes of LDS".into(),
-            Limiter::Vgprs => format!("VGPRs and AGPRs together (now {})", self.vgprs),
+            Limiter::Vgprs => format!("{registers} (now {})", self.vgprs),
             _ => limiter.to_string(),
         };
         let tie =
@@ -93,10 +117,18 @@ impl Limit {
             ),
             other => other.to_string(),
         };
-        [
-            format!("Occupancy {waves} is limited by {limiter}{}.", step.unwrap_or_default()),
-            format!("The budget of {vgpr_budget} vector registers follows from {cause}."),
-        ]
+        let occupancy = match (waves, limiter, self.next_step) {
+            (0, _, Some(most)) => {
+                format!(
+                    "The kernel cannot be launched: a work-group may have at most {most} {unit}."
+                )
+            }
+            (_, Limiter::Hardware, _) => {
+                format!("Occupancy {waves} is the most that the GPU allows.")
+            }
+            _ => format!("Occupancy {waves} is limited by {limiter}{}.", step.unwrap_or_default()),
+        };
+        [occupancy, format!("The budget of {vgpr_budget} {registers} follows from {cause}.")]
     }
 }
 

@@ -8,7 +8,7 @@ use lowerlens_syntax::Language;
 use rustc_hash::FxHashSet;
 
 use crate::Failure;
-use crate::code::{Code, Dialect, Flow, Instruction, Tags};
+use crate::code::{Code, Dialect, Flow, Instruction, Tags, leading_number};
 use crate::session::{Session, joined};
 use crate::stages::asm::compile_args;
 
@@ -16,6 +16,9 @@ const NO_LDS: &str = "-disable-promote-alloca-to-lds";
 /// Both are above all the scratch that a lane can have.
 const NO_BUDGET: &str = "-amdgpu-promote-alloca-to-vector-limit=1048576";
 const NO_SIZE_LIMIT: &str = "-amdgpu-promote-alloca-to-vector-max-regs=65536";
+
+/// The longest array that an LLVM without `NO_SIZE_LIMIT` promotes.
+const MOST_ELEMENTS: u32 = 16;
 
 /// Intrinsics that the pass rewrites or drops.
 const FOLLOWED: [&str; 6] = ["lifetime", "assume", "objectsize", "memset", "memcpy", "memmove"];
@@ -46,22 +49,29 @@ pub(super) fn reasons(session: &Session<'_>) -> Result<Vec<Reason>, Failure> {
         let define = lines[..line].iter().rposition(|it| it.starts_with("define ")).unwrap_or(0);
         let is_optnone = define.checked_sub(1).is_some_and(|it| lines[it].contains(" optnone"));
         let is_in_entry = !lines[define..line].contains(&"");
+        let length = lines[line].split_once("alloca [").and_then(|it| leading_number(it.1));
+        let is_tunable = without_limits.is_some();
         let (why, blame) = if is_off {
             ("`amdgpu-promote-alloca` does not run at `-O0`", None)
         } else if is_optnone {
             ("`amdgpu-promote-alloca` skips a function with `optnone`", None)
+        } else if goes(&without_budget) && !is_tunable {
+            ("it is over the share of the VGPR budget that all promoted `alloca`s may take", None)
         } else if goes(&without_budget) {
             let why = "it is over the share of the VGPR budget that all promoted `alloca`s may take; \
                        raise the budget, or lower `amdgpu-promote-alloca-to-vector-vgpr-ratio`";
             (why, None)
         } else if goes(&without_limits) {
             let why = "it is larger than the largest vector that `amdgpu-promote-alloca` makes; \
-                       raise `amdgpu-promote-alloca-to-vector-max-regs`";
+                       raise `amdgpu-promote-alloca-to-vector-max-regs`, and it must then still fit \
+                       its share of the VGPR budget";
             (why, None)
         } else if !is_in_entry || has_count(lines[line]) {
             ("`amdgpu-promote-alloca` takes only those in the entry block that have no count", None)
         } else if let Some((why, user)) = obstacle(&code, &lines, alloca) {
             (why, user.source)
+        } else if !is_tunable && length > Some(MOST_ELEMENTS) {
+            ("it has more than the 16 elements that this LLVM promotes", None)
         } else {
             ("its type, or an access to it, does not map onto the elements of a vector", None)
         };

@@ -1,6 +1,6 @@
 //! Register pressure as a bar beside each source line.
 
-use lowerlens_llvm::{Cost, Live, Pressure};
+use lowerlens_llvm::{Cost, Limit, Live, Pressure};
 use strum::IntoStaticStr;
 
 use crate::Extent;
@@ -29,8 +29,7 @@ pub enum Level {
 
 pub(super) fn marks(function: &Extent, cost: &Cost, pressure: &Pressure) -> Vec<Mark> {
     let Some(peak) = &pressure.peak else { return Vec::new() };
-    let budget = super::budget(cost);
-    let full = peak.live.vector().max(budget.unwrap_or(0)).max(1);
+    let full = peak.live.vector().max(super::budget(cost).unwrap_or(0)).max(1);
     let has_agprs = pressure.lines.values().any(|live| live.agprs > 0);
     let counts = |live: &Live| match has_agprs {
         true => format!("{}+{}", live.vgprs, live.agprs),
@@ -44,8 +43,13 @@ pub(super) fn marks(function: &Extent, cost: &Cost, pressure: &Pressure) -> Vec<
         let bar = "█".repeat(eighths / 8) + EIGHTHS[eighths % 8];
         let spills = cost.spilling_lines.contains_key(&line)
             || cost.spilling_loops.iter().any(|it| it.line == Some(line));
-        let is_high = spills || budget.is_some_and(|budget| vector > budget);
-        let level = if is_high { Level::High } else { Level::Normal };
+        let is_over =
+            |(limit, live): (Limit, &Live)| limit.taken(live.vgprs, live.agprs) > limit.vgpr_budget;
+        let level = if spills || cost.limit.zip(live).is_some_and(is_over) {
+            Level::High
+        } else {
+            Level::Normal
+        };
         let (role, level) = match peak.makers.iter().any(|maker| maker.0 == line) {
             _ if line == peak.line => ('▶', Level::Peak),
             true => ('•', level),

@@ -87,7 +87,7 @@ pub fn report(function: Subject<'_>, findings: &Findings, trials: &[Trial]) -> R
         return Report { listing, marks: Vec::new(), peak: None, suggestions: Vec::new() };
     };
     let pressure = findings.pressure.as_ref().ok();
-    let mut suggestions = Trial::suggested(cost);
+    let mut suggestions = Trial::suggested(cost, &findings.costs.engine);
     suggestions.retain(|it| !trials.contains(it));
     Report {
         listing: report::listing(function, cost, findings, trials, &suggestions),

@@ -6,8 +6,10 @@ use lowerlens_ir::preview::{Link, Listing};
 use lowerlens_llvm::{Cost, Costs, Failure, Peak};
 use lowerlens_syntax::offset;
 
+use super::trial::{GROUP_SIZE, WAVES};
 use super::{Findings, Trial, budget, margin};
 use crate::Subject;
+use crate::language::actions::set_attributes;
 use crate::language::origin::origin;
 use crate::markup::sentence;
 use crate::view::{Builder, without_location};
@@ -15,9 +17,11 @@ use crate::view::{Builder, without_location};
 /// A side view is narrow, and does not wrap.
 const WIDTH: usize = 64;
 const LISTED: usize = 8;
+const QUOTED_CHARS: usize = 60;
 
 const COUNTED: &str = "Live virtual registers are counted in 32-bit units, after the machine \
-    scheduler and before allocation. A value that may be in either kind counts as a VGPR.";
+    scheduler and before allocation. A value that may be in either kind counts as a VGPR. \
+    A callee's are not counted.";
 
 type Figure = (&'static str, fn(&Cost) -> Option<u32>);
 
@@ -108,8 +112,9 @@ impl Page<'_> {
         let figures = listed.iter().map(|((_, figure), _)| figure.len()).max().unwrap_or(0);
         let places = listed.iter().map(|(_, (place, _))| place.chars().count()).max().unwrap_or(0);
         for ((source, figure), (place, code)) in listed {
+            let cut = if code.chars().count() > QUOTED_CHARS { "…" } else { "" };
             self.line(
-                &format!("    {figure:>figures$}  {place:places$}  {code:.60}"),
+                &format!("    {figure:>figures$}  {place:places$}  {code:.QUOTED_CHARS$}{cut}"),
                 Some(*source),
             );
         }
@@ -127,6 +132,7 @@ impl Page<'_> {
                 let bound = match *name {
                     "occupancy" if cost.has_dynamic_lds => "≤ ",
                     "LDS bytes" if cost.has_dynamic_lds => "≥ ",
+                    "scratch bytes" if cost.frame.is_dynamic => "≥ ",
                     _ => "",
                 };
                 match get(now).map_or(0, |before| i64::from(value) - i64::from(before)) {
@@ -160,17 +166,12 @@ impl Page<'_> {
         let Some(cost) = costs.functions.first() else { return };
         let is_same = |before: &Cost| FIGURES.iter().all(|(_, get)| get(before) == get(cost));
         if now.functions.first().is_some_and(is_same) {
-            let why = match trial.attrs.is_empty() {
-                true if trial.cpu.is_none() => " The size counts only with a dynamic LDS array.",
-                true => "",
-                false => " LLVM ignores an attribute that it does not know or cannot honour.",
-            };
-            return self.prose(&format!("No figure changes.{why}"), None);
+            return self.prose(&format!("No figure changes. {}", self.why_idle(trial, cost)), None);
         }
-        for sentence in cost.limit.iter().flat_map(|limit| limit.sentences()) {
+        for sentence in cost.register_sentences() {
             self.prose(&sentence, None);
         }
-        if trial.attrs.iter().any(|(key, _)| key == "amdgpu-flat-work-group-size") {
+        if trial.attrs.iter().any(|(key, _)| key == GROUP_SIZE) {
             self.prose(
                 "The kernel must then be written for, and launched with, such a size.",
                 None,
@@ -178,14 +179,34 @@ impl Page<'_> {
         }
     }
 
+    /// Why a trial's attributes make no difference.
+    fn why_idle(&self, trial: &Trial, cost: &Cost) -> String {
+        let waves = trial.attrs.iter().find(|(key, _)| key == WAVES);
+        let waves = waves.and_then(|(_, value)| value.split(',').next()?.parse::<u32>().ok());
+        match waves.zip(cost.limit) {
+            _ if trial.attrs.is_empty() => String::new(),
+            Some((waves, limit)) if waves < limit.group_waves => format!(
+                "LLVM ignores a request for fewer than the {} waves that a work-group of {} needs; \
+                 lower `{GROUP_SIZE}` too.",
+                limit.group_waves, limit.work_group_size
+            ),
+            _ if set_attributes(self.function, &trial.attrs).is_none() => {
+                "The function has this already.".into()
+            }
+            _ => "Either it makes no difference here, or LLVM does not know it and ignores it."
+                .into(),
+        }
+    }
+
     fn occupancy(&mut self, cost: &Cost) {
         match (cost.limit, cost.occupancy) {
-            (Some(limit), _) => limit.sentences().iter().for_each(|it| self.prose(it, None)),
+            (Some(_), _) => {}
             (None, Some(_)) => {
                 self.prose("No known limit gives the occupancy that `llc` does.", None)
             }
             (None, None) => self.prose("Only a kernel or a shader has an occupancy.", None),
         }
+        cost.register_sentences().iter().for_each(|it| self.prose(it, None));
         if cost.has_dynamic_lds {
             self.prose("The launch adds LDS, which may lower it; try dynamic-lds=BYTES.", None);
         }
@@ -215,7 +236,11 @@ impl Page<'_> {
         if cost.spill_code.total() == 0 {
             return;
         }
-        self.prose(&format!("{} in all.", cost.spill_code), None);
+        let all = cost.spill_code;
+        self.prose(
+            &format!("{all} in all. These are instructions; the table counts registers."),
+            None,
+        );
         for spilling in &cost.spilling_loops {
             let number = spilling.line.map(|it| self.function.extent().line_number(it));
             let place = number.map(|it| format!("Line {it}: ")).unwrap_or_default();

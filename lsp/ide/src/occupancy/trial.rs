@@ -3,10 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use lowerlens_llvm::{Cost, Failure, FailureKind, Limiter, Options};
+use lowerlens_ir::preview::Engine;
+use lowerlens_llvm::{Agprs, Cost, Failure, FailureKind, Limiter, Options};
 use lowerlens_syntax::{Space, Symbol};
 
 use crate::Subject;
+
+pub(super) const GROUP_SIZE: &str = "amdgpu-flat-work-group-size";
+pub(super) const WAVES: &str = "amdgpu-waves-per-eu";
 
 /// Written as words: `gfx950`, `dynamic-lds=32768`, `amdgpu-waves-per-eu=2`, `noinline`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,7 +25,7 @@ impl FromStr for Trial {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut trial = Self::default();
-        for word in text.replace('"', "").split_whitespace() {
+        for word in text.replace('"', "").replace(", ", ",").split_whitespace() {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("", _) | ("cpu", "") => return Err(format!("`{word}` is not KEY=VALUE")),
                 ("cpu" | "target-cpu", cpu) => trial.cpu = Some(cpu.into()),
@@ -29,6 +33,9 @@ impl FromStr for Trial {
                 ("dynamic-lds", bytes) => {
                     let problem = |_| format!("`{word}` needs a number of bytes, such as 32768");
                     trial.dynamic_lds_bytes = Some(bytes.parse().map_err(problem)?);
+                }
+                (GROUP_SIZE, sizes) if !sizes.contains(',') => {
+                    return Err(format!("`{word}` needs the least and the most, such as 1,256"));
                 }
                 (key, value) => {
                     trial.attrs.retain(|(earlier, _)| earlier != key);
@@ -77,13 +84,13 @@ impl Trial {
     }
 
     /// What loosens the budget of a kernel that spills, or else asks for its next wave.
-    pub(super) fn suggested(cost: &Cost) -> Vec<Self> {
-        const GROUP_SIZE: &str = "amdgpu-flat-work-group-size";
-        const WAVES: &str = "amdgpu-waves-per-eu";
+    pub(super) fn suggested(cost: &Cost, engine: &Engine) -> Vec<Self> {
         let Some(limit) = cost.limit else { return Vec::new() };
         let mut attrs = Vec::new();
         if cost.spill_code.total() > 0 {
-            attrs.extend((cost.agprs > 0).then(|| ("amdgpu-agpr-alloc", "0".to_owned())));
+            if cost.agprs > 0 && limit.agprs == Agprs::Shared {
+                attrs.push(without_agprs(engine));
+            }
             let halves = [2, 4].map(|part| limit.work_group_size / part);
             let sizes = halves.into_iter().filter(|&size| size >= 256);
             match limit.budget_cause {
@@ -91,12 +98,30 @@ impl Trial {
                     attrs.extend(sizes.map(|it| (GROUP_SIZE, format!("1,{it}"))))
                 }
                 Limiter::Attribute => attrs.push((WAVES, "1".into())),
+                Limiter::RegisterAttribute => attrs.push(("amdgpu-num-vgpr", "256".into())),
                 _ => {}
             }
-        } else if matches!(limit.limiter, Limiter::Vgprs | Limiter::Sgprs) {
+        } else if matches!(limit.limiter, Limiter::Vgprs | Limiter::Sgprs)
+            // Fewer registers in this function gain nothing while something else is as tight.
+            && limit.tie.is_none() && cost.vgprs_of.is_none()
+        {
             attrs.push((WAVES, (limit.waves + 1).to_string()));
         }
         attrs.into_iter().map(|(key, value)| Self::of_attrs(vec![(key.into(), value)])).collect()
+    }
+}
+
+/// LLVM 21 renamed the attribute.
+fn without_agprs(engine: &Engine) -> (&'static str, String) {
+    let major = match engine {
+        Engine::Llvm { version, .. } => {
+            version.split('.').next().and_then(|it| it.parse::<u32>().ok())
+        }
+        Engine::Builtin => None,
+    };
+    match major {
+        Some(..21) => ("amdgpu-no-agpr", String::new()),
+        _ => ("amdgpu-agpr-alloc", "0".into()),
     }
 }
 
@@ -111,7 +136,8 @@ mod tests {
             read("gfx950 \"a\"=\"1,2\" dynamic-lds=64 noinline a=3").unwrap(),
             "noinline a=3 cpu=gfx950 dynamic-lds=64"
         );
-        for bad in ["", " ", "=1", "cpu=", "dynamic-lds=32K"] {
+        assert_eq!(read("a=1, 2").unwrap(), "a=1,2");
+        for bad in ["", " ", "=1", "cpu=", "dynamic-lds=32K", "amdgpu-flat-work-group-size=256"] {
             assert!(read(bad).is_err(), "{bad}");
         }
     }

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use lowerlens_ide::occupancy::{self, Findings, NAME, Plan, Report, Trial};
 use lowerlens_ide::{Extent, Subject};
-use lowerlens_llvm::{Cancel, Cost, Live};
+use lowerlens_llvm::{Cancel, Cost, Costs, Live};
 use lowerlens_syntax::lines;
 use serde_json::{Value, json};
 
@@ -35,6 +35,8 @@ pub(super) fn run(
         if subject.function.is_some() { vec![subject] } else { occupancy::kernels(subject) };
     ensure!(!functions.is_empty(), "{} defines no function", input.name);
     let mut status = Status::Success;
+    // What holds for the whole file is said once.
+    let (mut said, mut failures) = (None, Vec::new());
     for (index, function) in functions.into_iter().enumerate() {
         let extent = function.extent();
         let plan = Plan::new(function, &context.config, &trials);
@@ -42,12 +44,20 @@ pub(super) fn run(
         {
             Ok(findings) => findings,
             Err(failure) => {
-                status = status.max(input.report(&failure, &extent));
+                if failure.line.is_some() || !failures.contains(&failure) {
+                    status = status.max(input.report(&failure, &extent));
+                    failures.push(failure);
+                }
                 continue;
             }
         };
-        eprintln!("{NAME}: {}, {}", findings.costs.engine, findings.costs.target);
-        findings.costs.notes.iter().for_each(|note| eprintln!("note: {note}"));
+        let Costs { engine, target, notes, .. } = &findings.costs;
+        let notes = notes.iter().map(|note| format!("note: {note}"));
+        let preamble: Vec<_> =
+            [format!("{NAME}: {engine}, {target}")].into_iter().chain(notes).collect();
+        if said.as_ref() != Some(&preamble) {
+            eprintln!("{}", said.insert(preamble).join("\n"));
+        }
         if findings.trials.iter().any(Result::is_err) {
             status = Status::CouldNotRun;
         }
@@ -124,12 +134,14 @@ pub(super) fn cost_json(cost: &Cost, extent: &Extent) -> Value {
         "vgpr_spills": cost.vgpr_spills,
         "sgpr_spills": cost.sgpr_spills,
         "scratch_bytes": cost.scratch_bytes,
-        "stack_object_bytes": cost.variable_bytes,
+        "stack_object_bytes": cost.frame.object_bytes,
+        "spill_bytes": cost.frame.spill_bytes,
+        "dynamic_stack": cost.frame.is_dynamic,
         "lds_bytes": cost.lds_bytes,
         "dynamic_lds": cost.has_dynamic_lds,
         "occupancy": cost.occupancy,
         "code_bytes": cost.code_bytes,
-        "limit": cost.limit.as_ref().map(|limit| limit.sentences()),
+        "limit": cost.limit.map(|_| cost.register_sentences()),
         "vgpr_budget": cost.limit.as_ref().map(|limit| limit.vgpr_budget),
         "spilling_loops": loops.collect::<Value>(),
         "spilling_lines": lines.collect::<Value>(),

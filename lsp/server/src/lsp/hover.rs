@@ -12,7 +12,7 @@ use lowerlens_ir::preview::{NamedStage, Stage};
 use lowerlens_llvm::{Passes, PassesJob};
 use lowerlens_syntax::TextRange;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tower_lsp_server::gen_lsp_types::{Hover, HoverParams, MarkupContent, MarkupKind};
 use tower_lsp_server::jsonrpc::Result;
 
@@ -26,13 +26,14 @@ use crate::toolchains::Llvm;
 const PATIENCE: Duration = Duration::from_millis(700);
 const HISTORY_PATIENCE: Duration = Duration::from_millis(100);
 
-type History = (Llvm, PassesJob, watch::Sender<Option<Arc<Passes>>>);
+type History = (PassesJob, watch::Sender<Option<Arc<Passes>>>);
 type Stages = Vec<(NamedStage, Progress)>;
 
 /// The previews of the function that the user is at. Dropping it ends those still running.
 pub struct Focus {
     revision: u64,
     function: TextRange,
+    llvm: Llvm,
     stages: watch::Receiver<Stages>,
     /// Listing the passes costs more than all else, so only a hover starts it.
     history: Mutex<Option<History>>,
@@ -83,26 +84,36 @@ impl Focus {
         }
         let (listed, passes) = watch::channel(None);
         let job = lowering::history_job(function, &context.config);
-        let history = Mutex::new(job.map(|job| (context.llvm.clone(), job, listed)));
-        let (revision, function) = (context.revision, function.range());
-        let focus = Arc::new(Self { revision, function, stages, history, passes, running });
+        let history = Mutex::new(job.map(|job| (job, listed)));
+        let (revision, function, llvm) = (context.revision, function.range(), context.llvm.clone());
+        let focus = Arc::new(Self { revision, function, llvm, stages, history, passes, running });
         *lock(&context.memory.focus) = Some(focus.clone());
         focus
     }
 
-    async fn sections(&self, line: Line) -> Result<Vec<Block>> {
+    async fn sections(&self, mut line: Line) -> Result<Vec<Block>> {
+        let deadline = Instant::now() + PATIENCE;
+        // If it is late it goes on, and the next hover finds its result in the cache.
+        let cost = line.cost.take().map(|plan| {
+            let (llvm, cancel) = (self.llvm.clone(), self.running.0.clone());
+            tokio::task::spawn_blocking(move || llvm.run(&plan, &cancel))
+        });
         let mut stages = self.stages.clone();
         let is_done =
             |stages: &Stages| stages.iter().all(|(_, it)| matches!(it, Progress::Done(_)));
-        let is_done = timeout(PATIENCE, stages.wait_for(is_done)).await.is_ok();
+        let is_done = timeout_at(deadline, stages.wait_for(is_done)).await.is_ok();
         let history = lock(&self.history).take_if(|_| is_done);
-        if let Some((llvm, job, listed)) = history {
-            let cancel = self.running.0.clone();
+        if let Some((job, listed)) = history {
+            let (llvm, cancel) = (self.llvm.clone(), self.running.0.clone());
             let list =
                 move || listed.send(llvm.runner().and_then(|it| it.passes(&job, &cancel)).ok());
             _ = timeout(HISTORY_PATIENCE, tokio::task::spawn_blocking(list)).await;
         }
-        let (stages, passes) = (stages.borrow().clone(), self.passes.borrow().clone());
+        let (mut stages, passes) = (stages.borrow().clone(), self.passes.borrow().clone());
+        if let Some(cost) = cost {
+            let answer = timeout_at(deadline, cost).await.ok().and_then(|it| it.ok());
+            stages.push((NamedStage::Cost, answer.map_or(Progress::Running(None), Progress::Done)));
+        }
         with_llvm(move |_| lowering::sections(&line, stages, passes.as_deref())).await
     }
 }

@@ -19,11 +19,13 @@ pub fn set_attributes(function: Subject<'_>, attrs: &[(String, String)]) -> Opti
         it.name.is_some_and(|name| tree.tokens[name].range.intersect(define.name_range).is_some())
     })?;
     let slot = attribute_slot(&tree, entity)?;
-    let Some(symbol) = tree.symbol(slot).filter(|it| it.space == Space::Attributes) else {
+    // LLVM accepts a group that is never defined, as in a function that was cut from its module.
+    let symbol = tree.symbol(slot).filter(|it| it.space == Space::Attributes);
+    let group = symbol.as_ref().and_then(|it| function.module.definition(it));
+    let Some((symbol, (holder, group))) = symbol.zip(group) else {
         let edits = merged(&tree, slot..entity.body.as_ref()?.open, slot, attrs)?;
         return Some(moved(edits, item.start()));
     };
-    let (holder, group) = function.module.definition(&symbol)?;
     let text = &holder.text()[group.range];
     let group_tree = Tree::new(text);
     let count = group_tree.tokens.len();
@@ -134,6 +136,7 @@ mod tests {
             +define void @f() unnamed_addr noinline "size"="1,256" align 4 {
         "#]]
         .assert_eq(&set(&F.replace("#0", "unnamed_addr \"size\"=\"8\" align 4")));
+        assert!(set(F).contains("+define void @f() #0 \"size\"=\"1,256\" noinline {"));
         assert!(set(MIR).contains("+  define void @f(ptr %p) \"size\"=\"1,256\" noinline {"));
     }
 }
