@@ -271,3 +271,26 @@ fn the_stage_run_says_which_part_it_cannot_understand() {
         assert_has(&shown.stderr, &["in RUN line 1, `'a %s` has no closing quote"]);
     }
 }
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs LLVM 22"]
+fn a_signal_leaves_no_copy_of_the_test() {
+    use std::os::unix::process::ExitStatusExt;
+
+    let saved = Saved::new("; RUN: sh -c 'kill -TERM $PPID; sleep 200'\n");
+    let temporary = tempfile::tempdir().unwrap();
+    let mut command = lowerlens();
+    command.args(["test", "--llvm", &llvm_folder(22)]).arg(&saved.path);
+    let status = command.env("TMPDIR", temporary.path()).status().unwrap();
+    assert_eq!(status.signal(), Some(15));
+    assert_eq!(fs::read_dir(temporary.path()).unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_loop_is_not_taken_for_a_missing_program() {
+    let arguments = ["test", "--llvm", &llvm_folder(22), "-"];
+    let tested = run(lowerlens(), &arguments, "; RUN: for i in 1 2; do echo; done\n");
+    assert_has(&tested.stdout, &["lit's shell has no `for`", "UNRESOLVED"]);
+}

@@ -349,6 +349,9 @@ impl Invocation {
                         variables.extend(assignment(&word).or_else(|| Some((words.next()?, None))));
                     }
                 }
+                "for" | "while" | "until" | "if" | "case" | "(" | "{" => {
+                    return Err(format!("lit's shell has no `{word}`; use `sh -c`"));
+                }
                 _ if word.starts_with('-') && !previous.is_empty() => {
                     return Err(format!("`{previous} {word}` is not supported"));
                 }

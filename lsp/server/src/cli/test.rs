@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use lowerlens_ide::lit::Results;
-use lowerlens_llvm::Cancel;
+use lowerlens_llvm::interruptible;
 use lowerlens_llvm::lit::{Outcome, Test};
 use lowerlens_syntax::{Language, Source, TextRange};
 use serde_json::json;
@@ -51,7 +51,8 @@ fn test(path: &Path, arguments: &Arguments, context: &Context) -> Result<(Status
     });
     let path = if path == "-" { Path::new("stdin").with_extension(extension) } else { path.into() };
     let test = Test { text: text.slice(TextRange::up_to(text.end())), path, only };
-    let report = context.llvm.runner()?.test(&test, &Cancel::default());
+    let runner = context.llvm.runner()?;
+    let report = interruptible(|cancel| runner.test(&test, cancel));
     let report = report.with_context(|| name.clone())?;
     let mut results = Results::default();
     results.record(report.clone(), only, 0);
