@@ -1,5 +1,6 @@
 //! AMDGPU's sources of divergence and always-uniform values.
 
+use lowerlens_ir::amdgpu::{Features, Processor};
 use lowerlens_ir::analysis::uniformity::Nature;
 use lowerlens_ir::ll::{
     Arg, AttrKind, BinaryOp, CastOp, ConstKind, InlineAsm, Inst, Op, Type, Value,
@@ -45,15 +46,8 @@ pub(super) struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(context: Context<'a>, default_cpu: &str) -> Self {
-        let cpu = context.attribute("target-cpu").unwrap_or(default_cpu);
-        let features = context.attribute("target-features").unwrap_or_default();
-        let feature = |name: &str| {
-            let mut settings =
-                features.rsplit(',').filter(|setting| setting.get(1..) == Some(name));
-            settings.next().map(|setting| setting.starts_with('+'))
-        };
-        let prefers_wave32 = cpu.starts_with("gfx1") && feature("wavefrontsize64") != Some(true);
-        let is_wave32 = prefers_wave32 || feature("wavefrontsize32") == Some(true);
+        let processor = Processor::named(context.attribute("target-cpu").unwrap_or(default_cpu));
+        let features = Features(context.attribute("target-features").unwrap_or_default());
         let group_size = || {
             let attached = context.function.props.attachments.get("reqd_work_group_size")?;
             let sizes = context.module.follow(attached)?.as_tuple()?.iter();
@@ -61,9 +55,10 @@ impl<'a> Rules<'a> {
         };
         Self {
             context,
-            wave_size: if is_wave32 { 32 } else { 64 },
-            has_global_scratch: feature("globally-addressable-scratch")
-                .unwrap_or(cpu.starts_with("gfx125")),
+            wave_size: features.wave_size(processor).into(),
+            has_global_scratch: features
+                .setting("globally-addressable-scratch")
+                .unwrap_or(processor.is_some_and(|it| it.version >> 4 == 0x125)),
             group_size: group_size(),
         }
     }
