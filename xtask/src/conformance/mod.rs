@@ -3,6 +3,7 @@
 mod check;
 mod dag;
 mod dag_model;
+mod dag_operations;
 mod driver;
 mod editing;
 mod ir;

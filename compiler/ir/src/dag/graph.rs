@@ -22,6 +22,7 @@ pub struct Value {
 }
 
 impl NodeId {
+    #[inline]
     pub fn result(self, result: u32) -> Value {
         Value { node: self, result }
     }
@@ -79,6 +80,7 @@ impl Node {
     }
 
     /// Whether it is printed inside its users, as constants and registers are.
+    #[inline]
     pub fn is_leaf(&self) -> bool {
         self.operands.is_empty() && self.op != Op::EntryToken
     }
@@ -110,6 +112,8 @@ pub struct Dag {
     removed: EntitySet<NodeId>,
     by_key: FxHashMap<u64, NodeId>,
     next_number: u32,
+    /// How many stack slots the function is known to have.
+    pub stack_slots: u32,
     /// The chain on which the block ends.
     pub root: Value,
 }
@@ -130,6 +134,7 @@ impl Default for Dag {
             removed: EntitySet::new(),
             by_key: FxHashMap::default(),
             next_number: 0,
+            stack_slots: 0,
             root: Self::ENTRY,
         };
         dag.add(Node::new(Op::EntryToken, &[Vt::CHAIN, Vt::GLUE], &[]));
@@ -140,6 +145,7 @@ impl Default for Dag {
 impl Index<NodeId> for Dag {
     type Output = Node;
 
+    #[inline]
     fn index(&self, id: NodeId) -> &Node {
         &self.nodes[id]
     }
@@ -148,6 +154,7 @@ impl Index<NodeId> for Dag {
 impl Index<Value> for Dag {
     type Output = Node;
 
+    #[inline]
     fn index(&self, value: Value) -> &Node {
         &self.nodes[value.node]
     }
@@ -163,6 +170,7 @@ impl Dag {
     }
 
     /// How many nodes were ever made. Their ids lie below it.
+    #[inline]
     pub fn created(&self) -> usize {
         self.nodes.len()
     }
@@ -172,20 +180,37 @@ impl Dag {
         self.next_number
     }
 
+    /// The index of a stack slot that nothing in the block uses yet.
+    pub fn new_stack_slot(&mut self) -> u32 {
+        let index = |(_, node): (_, &Node)| match &node.detail {
+            Detail::Text(text) if node.op == Op::FrameIndex => {
+                text.trim_matches(['<', '>']).parse::<u32>().ok()?.checked_add(1)
+            }
+            _ => None,
+        };
+        let free = self.nodes().filter_map(index).fold(self.stack_slots, u32::max);
+        self.stack_slots = free.saturating_add(1);
+        free
+    }
+
+    #[inline]
     pub fn is_removed(&self, id: NodeId) -> bool {
         self.removed.contains(id)
     }
 
+    #[inline]
     pub fn vt(&self, value: Value) -> Vt {
         self[value].types[value.result as usize]
     }
 
     /// The users of any result of `id`, once for each use. Empty for a leaf.
+    #[inline]
     pub fn users(&self, id: NodeId) -> &[NodeId] {
         &self.users[id]
     }
 
     /// The value of a `Constant`.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<&Int> {
         match &self[value] {
             Node { op: Op::Constant, detail: Detail::Int(int), .. } => Some(int),
@@ -311,6 +336,7 @@ impl Dag {
     }
 
     /// Whether nothing uses `id`, so that it can be removed. Leaves are never dead.
+    #[inline]
     pub fn is_dead(&self, id: NodeId) -> bool {
         self.users[id].is_empty() && !self[id].operands.is_empty() && self.root.node != id
     }

@@ -63,6 +63,7 @@ pub enum Op {
 
     // Floating point
     Fadd, Fsub, Fmul, Fdiv, Frem, Fma, Fmad, Fneg, Fabs, Fminnum, Fmaxnum, Fcanonicalize, Fexp2,
+    Ftrunc,
 
     // Vectors
     #[strum(serialize = "BUILD_VECTOR")] BuildVector,
@@ -87,6 +88,7 @@ pub enum Op {
     #[strum(serialize = "AMDGPUISD::BFE_I32")] BfeI32,
     #[strum(serialize = "AMDGPUISD::FFBH_U32")] FfbhU32,
     #[strum(serialize = "AMDGPUISD::FFBL_B32")] FfblB32,
+    #[strum(serialize = "AMDGPUISD::RCP")] Rcp,
     #[strum(serialize = "AMDGPUISD::URECIP")] Urecip,
     #[strum(serialize = "AMDGPUISD::FMAX3")] Fmax3,
     #[strum(serialize = "AMDGPUISD::FMIN3")] Fmin3,
@@ -94,6 +96,10 @@ pub enum Op {
     #[strum(serialize = "AMDGPUISD::SMIN3")] Smin3,
     #[strum(serialize = "AMDGPUISD::UMAX3")] Umax3,
     #[strum(serialize = "AMDGPUISD::UMIN3")] Umin3,
+    #[strum(serialize = "llvm.amdgcn.rcp")] RcpIntrinsic,
+    #[strum(serialize = "llvm.amdgcn.fmad.ftz")] FmadFtzIntrinsic,
+    #[strum(serialize = "llvm.amdgcn.mul.u24")] MulU24Intrinsic,
+    #[strum(serialize = "llvm.amdgcn.mul.i24")] MulI24Intrinsic,
     #[strum(serialize = "AMDGPUISD::RET_GLUE")] RetGlue,
     #[strum(serialize = "AMDGPUISD::ENDPGM")] Endpgm,
 
@@ -238,6 +244,15 @@ bitflags::bitflags! {
 }
 
 impl Flags {
+    /// What `fast` stands for.
+    pub const FAST: Self = Self::NNAN
+        .union(Self::NINF)
+        .union(Self::NSZ)
+        .union(Self::ARCP)
+        .union(Self::CONTRACT)
+        .union(Self::AFN)
+        .union(Self::REASSOC);
+
     /// The flag that LLVM prints as `word`.
     pub fn named(word: &str) -> Option<Self> {
         let mut all = Self::all().iter_names();

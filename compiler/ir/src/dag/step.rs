@@ -34,6 +34,8 @@ impl fmt::Display for Level {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// Building the DAG, and the IR passes before it.
+    Build,
     Combine(Level),
     Types,
     Operations,
@@ -43,6 +45,7 @@ impl Phase {
     /// The first stage that shows what the phase did.
     pub fn stage(self) -> DagStage {
         match self {
+            Self::Build => DagStage::Built,
             Self::Combine(Level::BeforeTypes) => DagStage::Combined,
             Self::Types => DagStage::Types,
             Self::Combine(_) | Self::Operations => DagStage::Legal,

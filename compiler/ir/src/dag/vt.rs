@@ -73,6 +73,7 @@ impl Vt {
     }
 
     /// The type of one lane.
+    #[inline]
     pub const fn scalar(self) -> Self {
         Self::of(self.element)
     }
@@ -87,25 +88,30 @@ impl Vt {
         Self { element: scalar.element, lanes: self.lanes }
     }
 
+    #[inline]
     pub fn is_vector(self) -> bool {
         self.lanes.is_some()
     }
 
     /// One for a scalar.
+    #[inline]
     pub fn lane_count(self) -> u32 {
         self.lanes.map_or(1, u32::from)
     }
 
     /// Whether this is a scalar integer.
+    #[inline]
     pub fn is_int(self) -> bool {
         !self.is_vector() && self.has_int_lanes()
     }
 
+    #[inline]
     pub fn has_int_lanes(self) -> bool {
         matches!(self.element, Element::Int(_))
     }
 
     /// The width of one lane; zero for a type that holds no bits that we know of.
+    #[inline]
     pub fn lane_bits(self) -> u32 {
         match self.element {
             Element::Int(bits) => bits,
@@ -116,6 +122,7 @@ impl Vt {
         }
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         self.lane_bits().saturating_mul(self.lane_count())
     }

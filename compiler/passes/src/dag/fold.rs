@@ -114,7 +114,7 @@ fn unary<'g>(op: Op, flags: Flags, vt: Vt, a: Val<'g>) -> Option<Val<'g>> {
         (Truncate, SignExtend | ZeroExtend | AnyExtend) => x.to(Truncate, vt),
         (Bitcast, Bitcast) => x.bitcast(vt),
         (Bitcast, Constant) if !vt.is_vector() && (1..=64).contains(&vt.bits()) => {
-            g.leaf(ConstantFp, vt, Detail::Float(a.mask()? as u64))
+            g.leaf(ConstantFp, vt, Detail::Float(a.mask()?.saturated() as u64))
         }
         (Bitcast, ConstantFp) if vt.is_int() => match a.read(|node| node.detail.clone()) {
             Detail::Float(bits) => g.int(vt, bits),
@@ -123,7 +123,7 @@ fn unary<'g>(op: Op, flags: Flags, vt: Vt, a: Val<'g>) -> Option<Val<'g>> {
         (FpToBf16, Bf16ToFp) if x.vt() == vt => x,
         (Fneg, Fneg) => x,
         (Fabs, Fneg) => g.flagged(Fabs, flags, vt, &[x]),
-        (Freeze, Freeze | ConstantFp) => a,
+        (Freeze, _) if a.is_well_defined() => a,
         (Ctpop, _) if vt.scalar() == Vt::I1 => a,
         (Ctlz | Cttz, _) if vt.scalar() == Vt::I1 => !a,
         _ => return None,

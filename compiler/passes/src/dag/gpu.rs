@@ -1,20 +1,11 @@
 //! What each AMDGPU generation can do: its legal types, and its actions for integer operations.
 
+use lowerlens_ir::amdgpu::Processor;
 use lowerlens_ir::dag::{Element, Op, Vt};
 
 /// An AMDGPU processor, as far as the DAG passes tell them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Gpu {
-    /// As in its name, with a last digit in hexadecimal: `gfx90a` is `0x90a`.
-    version: u32,
-}
-
-const OLD_NAMES: &[(&[&str], u32)] = &[
-    (&["", "generic", "tahiti", "pitcairn", "verde", "hainan", "oland"], 0x600),
-    (&["generic-hsa", "kaveri", "hawaii", "kabini", "mullins", "bonaire"], 0x700),
-    (&["carrizo", "iceland", "tonga", "tongapro", "fiji", "polaris10", "polaris11"], 0x800),
-    (&["stoney"], 0x810),
-];
+pub struct Gpu(Processor);
 
 /// What the type legalizer does with a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,23 +71,16 @@ const ACTIONS: &[Row] = {
 impl Gpu {
     /// The processor that `-mcpu=NAME` selects.
     pub fn named(name: &str) -> Option<Self> {
-        let old = OLD_NAMES.iter().find(|(names, _)| names.contains(&name));
-        let version = old.map(|&(_, version)| version).or_else(|| {
-            let digits = name.strip_prefix("gfx")?;
-            let digits = match digits.strip_suffix("-generic").map(|family| family.split_once('-'))
-            {
-                Some(Some((major, minor))) => format!("{major}{minor}0"),
-                Some(None) => digits.replace("-generic", "00"),
-                None => digits.to_owned(),
-            };
-            u32::from_str_radix(&digits, 16).ok().filter(|&version| version >= 0x600)
-        })?;
-        Some(Self { version })
+        Processor::named(name).map(Self)
     }
 
-    /// The 9 of `gfx942`, or the 11 of `gfx1100`.
     pub(super) fn generation(self) -> u32 {
-        (self.version >> 12) * 10 + (self.version >> 8 & 0xf)
+        self.0.generation()
+    }
+
+    /// Whether it has `v_mad_f32`, which flushes denormals.
+    pub(super) fn has_float_mad(self) -> bool {
+        matches!(self.0.version, ..0x940 | 0x1000..0x1030)
     }
 
     pub(super) fn has_16_bit_instructions(self) -> bool {
@@ -109,7 +93,7 @@ impl Gpu {
 
     /// Whether formatted buffer accesses keep each 16-bit lane in a register of its own.
     pub(super) fn has_unpacked_d16(self) -> bool {
-        (0x800..0x810).contains(&self.version)
+        (0x800..0x810).contains(&self.0.version)
     }
 
     pub(super) fn is_legal(self, vt: Vt) -> bool {
@@ -161,7 +145,7 @@ impl Gpu {
             return Action::Expand;
         }
         let holds = |(ops, widths, from, _): &&Row| {
-            ops.contains(&op) && widths.contains(&vt.lane_bits()) && self.version >= *from
+            ops.contains(&op) && widths.contains(&vt.lane_bits()) && self.0.version >= *from
         };
         ACTIONS.iter().find(holds).filter(|_| vt.has_int_lanes()).map_or(Action::Legal, |row| row.3)
     }

@@ -3,14 +3,15 @@
 use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::ops;
 
-use lowerlens_ir::dag::{Access, Cond, Dag, Detail, Flags, Int, Node, Op, Value, Vt};
+use cranelift_entity::EntityRef;
+use lowerlens_ir::dag::{Access, Cond, Dag, Detail, Flags, Int, Node, NodeId, Op, Value, Vt};
 use num_bigint::BigInt;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::fold;
 use super::gpu::{Gpu, shift_amount_type};
-use super::known::Known;
+use super::known;
+use super::mask::Mask;
 
 pub(super) struct Graph {
     dag: RefCell<Dag>,
@@ -19,9 +20,8 @@ pub(super) struct Graph {
     pub line: Cell<Option<u32>>,
     /// While a step of LLVM's is checked: the value that LLVM made.
     pub replayed: Cell<Option<Value>>,
-    /// While the combiner runs: known bits, each with the depth from which they were found. Every
-    /// rule asks about the same few nodes.
-    pub known: RefCell<Option<FxHashMap<Value, (u32, Known)>>>,
+    /// In use while the combiner runs.
+    pub known: RefCell<known::Cache>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +69,16 @@ impl Graph {
 
     pub fn entry(&self) -> Val<'_> {
         self.val(Dag::ENTRY)
+    }
+
+    /// Removes the nodes from `first` on that were made and not used, except those of `kept`.
+    pub fn discard_unused(&self, first: usize, kept: &[Val]) {
+        let mut dag = self.edit();
+        for id in (first..dag.created()).rev().map(NodeId::new) {
+            if dag.is_dead(id) && kept.iter().all(|kept| kept.value.node != id) {
+                dag.remove(id);
+            }
+        }
     }
 
     /// Adds a node as it is, without folding.
@@ -130,6 +140,10 @@ impl Graph {
 
     pub fn constant(&self, int: Int) -> Val<'_> {
         self.leaf(Op::Constant, Vt::int(int.width()), Detail::Int(int))
+    }
+
+    pub fn float(&self, value: f32) -> Val<'_> {
+        self.leaf(Op::ConstantFp, Vt::F32, Detail::Float(value.to_bits().into()))
     }
 
     /// A constant that is part of an instruction, not a value.
@@ -262,9 +276,9 @@ impl<'g> Val<'g> {
         self.read_splat(Int::to_u32)
     }
 
-    /// A constant of up to 128 bits.
-    pub fn mask(self) -> Option<u128> {
-        self.read_splat(|int| int.to_u128().filter(|_| int.width() <= 128))
+    /// A constant that is narrow enough for a mask.
+    pub fn mask(self) -> Option<Mask> {
+        self.read_splat(Mask::of)
     }
 
     pub fn is_zero(self) -> bool {

@@ -1,52 +1,50 @@
-//! Known bits and sign bits. Nothing is known about lanes wider than 128 bits.
+//! Known bits and sign bits. Nothing is known about lanes wider than a `Mask`.
 
-use lowerlens_ir::dag::{Extension, Flags, Op};
+use cranelift_entity::SecondaryMap;
+use lowerlens_ir::dag::{Dag, Extension, Flags, NodeId, Op};
+use smallvec::SmallVec;
 
 use super::graph::Val;
+use super::mask::{MASK_BITS, Mask, low};
 
 /// How far below a value the analyses look, as in LLVM.
 pub(super) const MAX_DEPTH: u32 = 6;
-
-/// The mask of the low `count` bits.
-pub(super) fn low(count: u32) -> u128 {
-    u128::MAX.checked_shr(128 - count.min(128)).unwrap_or(0)
-}
 
 /// The bits that are the same in every lane, whatever the inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Known {
     pub width: u32,
-    pub zero: u128,
-    pub one: u128,
+    pub zero: Mask,
+    pub one: Mask,
 }
 
 impl Known {
     pub fn nothing(width: u32) -> Self {
-        Self { width, zero: 0, one: 0 }
+        Self { width, zero: Mask::NONE, one: Mask::NONE }
     }
 
-    pub fn exactly(width: u32, value: u128) -> Self {
+    pub fn exactly(width: u32, value: Mask) -> Self {
         Self::new(width, !value, value)
     }
 
-    pub fn new(width: u32, zero: u128, one: u128) -> Self {
-        let mask = if width > 128 { 0 } else { low(width) };
+    pub fn new(width: u32, zero: Mask, one: Mask) -> Self {
+        let mask = if width > MASK_BITS { Mask::NONE } else { low(width) };
         Self { width, zero: zero & mask, one: one & mask }
     }
 
     /// A value of at most `bits` significant bits.
     fn below(width: u32, bits: u32) -> Self {
-        Self::new(width, !low(bits), 0)
+        Self::new(width, !low(bits), Mask::NONE)
     }
 
     /// The bits that may be set.
-    pub fn possible(self) -> u128 {
+    pub fn possible(self) -> Mask {
         !self.zero & low(self.width)
     }
 
     /// How many bits the value needs, as unsigned.
     pub fn active_bits(self) -> u32 {
-        if self.width > 128 { self.width } else { 128 - self.possible().leading_zeros() }
+        if self.width > MASK_BITS { self.width } else { self.possible().active_bits() }
     }
 
     pub fn trailing_zeros(self) -> u32 {
@@ -71,15 +69,15 @@ impl Known {
 
     /// Extends the low `from` bits to `width`, with copies of their sign or with zeros.
     pub fn extend(self, from: u32, width: u32, signed: bool) -> Self {
-        let fill = |bits: u128, set: bool| bits & low(from) | if set { !low(from) } else { 0 };
-        let top = |bits: u128| (1..=128).contains(&from) && bits >> (from - 1) & 1 == 1;
+        let fill = |bits: Mask, set: bool| if set { bits | !low(from) } else { bits & low(from) };
+        let top = |bits: Mask| bits.has(from.wrapping_sub(1));
         let (zero, one) = if signed { (top(self.zero), top(self.one)) } else { (true, false) };
         Self::new(width, fill(self.zero, zero), fill(self.one, one))
     }
 
     pub fn shift(self, op: Op, by: u32) -> Self {
         match op {
-            _ if by >= self.width || self.width > 128 => Self::nothing(self.width),
+            _ if by >= self.width || self.width > MASK_BITS => Self::nothing(self.width),
             Op::Shl => Self::new(self.width, self.zero << by | low(by), self.one << by),
             _ => Self::new(self.width, self.zero >> by, self.one >> by).extend(
                 self.width - by,
@@ -91,9 +89,9 @@ impl Known {
 
     /// A bit of a sum is known where both addends are, and the carry into it is the same for the
     /// least and the greatest sum.
-    fn add(self, other: Self, carry: u128) -> Self {
-        let sum = |a: u128, b: u128| a.wrapping_add(b).wrapping_add(carry);
-        let carries = |a: u128, b: u128| sum(a, b) ^ a ^ b;
+    fn add(self, other: Self, carry: bool) -> Self {
+        let sum = |a: Mask, b: Mask| a.add(b, carry);
+        let carries = |a: Mask, b: Mask| sum(a, b) ^ a ^ b;
         let settled = !(carries(self.one, other.one) ^ carries(self.possible(), other.possible()));
         let known = (self.zero | self.one) & (other.zero | other.one) & settled;
         let least = sum(self.one, other.one);
@@ -101,29 +99,34 @@ impl Known {
     }
 
     fn multiply(self, other: Self, width: u32) -> Self {
-        let greatest = self.possible().checked_mul(other.possible());
-        let active = greatest.map_or(128, |greatest| 128 - greatest.leading_zeros());
-        Self::new(width, !low(active) | low(self.trailing_zeros() + other.trailing_zeros()), 0)
+        let greatest = self.possible().saturated().checked_mul(other.possible().saturated());
+        let active = match greatest {
+            Some(greatest) if greatest != u128::MAX => 128 - greatest.leading_zeros(),
+            _ => self.active_bits() + other.active_bits(),
+        };
+        let zeros = self.trailing_zeros() + other.trailing_zeros();
+        Self::new(width, !low(active) | low(zeros), Mask::NONE)
     }
 
     /// For the operations that need nothing but their operands' bits.
     pub fn binary(op: Op, a: Self, b: Self) -> Self {
         let width = a.width;
+        let least = || b.one.saturated().min(width.into()) as u32;
         match op {
             Op::And => Self::new(width, a.zero | b.zero, a.one & b.one),
             Op::Or => Self::new(width, a.zero & b.zero, a.one | b.one),
             Op::Xor => {
                 Self::new(width, a.zero & b.zero | a.one & b.one, a.zero & b.one | a.one & b.zero)
             }
-            Op::Add | Op::Ptradd => a.add(b, 0),
-            Op::Sub => a.add(b.not(), 1),
+            Op::Add | Op::Ptradd => a.add(b, false),
+            Op::Sub => a.add(b.not(), true),
             Op::Mul => a.multiply(b, width),
             Op::MulU24 => a.extend(24, width, false).multiply(b.extend(24, width, false), width),
-            Op::Shl | Op::Srl | Op::Sra if b.one == b.possible() && b.width <= 128 => {
-                a.shift(op, b.one.try_into().unwrap_or(u32::MAX))
+            Op::Shl | Op::Srl | Op::Sra if b.one == b.possible() && b.width <= MASK_BITS => {
+                a.shift(op, least())
             }
-            Op::Shl => Self::new(width, low(a.trailing_zeros() + b.one.min(128) as u32), 0),
-            Op::Srl => Self::below(width, a.active_bits().saturating_sub(b.one.min(128) as u32)),
+            Op::Shl => Self::new(width, low(a.trailing_zeros() + least()), Mask::NONE),
+            Op::Srl => Self::below(width, a.active_bits().saturating_sub(least())),
             Op::Udiv => Self::below(width, a.active_bits()),
             Op::Umin | Op::Urem => Self::below(width, a.active_bits().min(b.active_bits())),
             Op::Umax | Op::Smin | Op::Smax => a.either(b),
@@ -131,6 +134,44 @@ impl Known {
                 Self::below(width, (a.active_bits() + b.active_bits()).saturating_sub(width))
             }
             _ => Self::nothing(width),
+        }
+    }
+}
+
+/// Known bits by node, each with the depth from which they were found. Every rule asks about the
+/// same few nodes. It keeps nothing until it is started.
+#[derive(Default)]
+pub(super) struct Cache {
+    is_on: bool,
+    entries: SecondaryMap<NodeId, Option<(u32, Known)>>,
+}
+
+impl Cache {
+    /// Forgets everything, and goes on keeping answers or stops.
+    pub fn reset(&mut self, is_on: bool) {
+        self.is_on = is_on;
+        self.entries.clear();
+    }
+
+    /// Forgets what may rest on `changed`, which is about to be replaced.
+    pub fn forget_above(&mut self, dag: &Dag, changed: NodeId) {
+        let mut pending: SmallVec<_, 16> = dag.users(changed).into();
+        while let Some(id) = pending.pop() {
+            // `known_lane` looks through these without leaving an entry.
+            let is_clear = || matches!(dag[id].op, Op::BuildVector | Op::Bitcast);
+            if self.entries[id].take().is_some() || is_clear() {
+                pending.extend(dag.users(id).iter().copied());
+            }
+        }
+    }
+
+    fn get(&self, node: NodeId, depth: u32) -> Option<Known> {
+        self.entries[node].filter(|&(from, _)| from <= depth).map(|(_, known)| known)
+    }
+
+    fn insert(&mut self, node: NodeId, depth: u32, known: Known) {
+        if self.is_on {
+            self.entries[node] = Some((depth, known));
         }
     }
 }
@@ -154,14 +195,15 @@ impl Val<'_> {
     }
 
     fn known_at(self, depth: u32) -> Known {
-        let cached = self.g.known.borrow().as_ref().and_then(|all| all.get(&self.value).copied());
-        if let Some((_, known)) = cached.filter(|&(from, _)| from <= depth) {
+        if self.value.result != 0 {
+            return Known::nothing(self.bits());
+        } else if let Some(known) = self.g.known.borrow().get(self.value.node, depth) {
             return known;
         }
         let known = self.find_known(depth);
-        if let Some(all) = &mut *self.g.known.borrow_mut() {
-            all.insert(self.value, (depth, known));
-        }
+        // A constant is the same from any depth.
+        let depth = if known.zero | known.one == low(known.width) { 0 } else { depth };
+        self.g.known.borrow_mut().insert(self.value.node, depth, known);
         known
     }
 
@@ -173,7 +215,7 @@ impl Val<'_> {
         if op == Constant {
             return self.mask().map_or(nothing, |value| Known::exactly(width, value));
         }
-        if depth >= MAX_DEPTH || width > 128 || !vt.has_int_lanes() || self.value.result != 0 {
+        if depth >= MAX_DEPTH || width > MASK_BITS || !vt.has_int_lanes() {
             return nothing;
         }
         let arg = |index| self.arg(index).known_at(depth + 1);
@@ -267,6 +309,29 @@ impl Val<'_> {
         self.bits() < bits + self.sign_bits()
     }
 
+    /// Whether no bit is undefined or poison. LLVM takes that of every register, too.
+    pub fn is_well_defined(self) -> bool {
+        self.is_well_defined_at(1)
+    }
+
+    fn is_well_defined_at(self, depth: u32) -> bool {
+        use Op::*;
+        let is_total = match self.op() {
+            Freeze => return true,
+            _ if depth >= MAX_DEPTH => return false,
+            Constant | ConstantFp | CopyFromReg | FrameIndex | CondCode(_) | ValueType => {
+                return true;
+            }
+            Shl | Srl | Sra => self.arg(1).small().is_some_and(|by| by < self.bits()),
+            Add | Sub | Mul | And | Or | Xor | Smin | Smax | Umin | Umax | Setcc | Select => true,
+            ZeroExtend | SignExtend | SignExtendInreg | Truncate | Bitcast | BuildPair => true,
+            _ => false,
+        };
+        is_total
+            && self.flags().is_empty()
+            && self.args().iter().all(|arg| arg.is_well_defined_at(depth + 1))
+    }
+
     /// Whether this is an `add`, or an `or` that gives the same.
     pub fn is_sum(self) -> bool {
         let is_disjoint =
@@ -277,15 +342,15 @@ impl Val<'_> {
     /// Whether no bit can be set in both, so that their sum is their `or`.
     pub fn is_disjoint_from(self, other: Self) -> bool {
         let own = self.known();
-        self.bits() <= 128 && own.zero != 0 && own.possible() & other.known().possible() == 0
+        !own.zero.is_empty() && own.possible().is_within(other.known().zero)
     }
 }
 
 fn concatenated(width: u32, parts: impl IntoIterator<Item = Known>) -> Known {
     let (mut whole, mut at) = (Known::nothing(width), 0);
     for part in parts.into_iter().filter(|part| part.width != 0) {
-        whole.zero |= part.zero.checked_shl(at).unwrap_or(0);
-        whole.one |= part.one.checked_shl(at).unwrap_or(0);
+        whole.zero = whole.zero | part.zero << at;
+        whole.one = whole.one | part.one << at;
         at += part.width;
     }
     whole

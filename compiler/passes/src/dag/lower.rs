@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use lowerlens_ir::dag::{BlockTrace, Dag, DagStage, Level, Trace};
+use lowerlens_ir::dag::{BlockTrace, DagStage, Level, Trace};
 use lowerlens_ir::ll::{Block, DataLayout, Definitions, Function, Inst};
 use lowerlens_ir::preview::{Engine, Lines, Preview};
 
@@ -19,14 +19,14 @@ const MAX_BLOCK: usize = 20_000;
 const MAX_NOTES: usize = 5;
 
 const MODEL: &str =
-    "This is a model of LLVM's DAG, made without the IR passes that `llc` runs first.";
+    "This is a model of LLVM's DAG, made with few of the IR passes that `llc` runs first.";
 
 /// A function's DAGs as built. The passes run when a preview is first asked for, which needs
 /// nothing of the module any more.
 #[derive(Debug)]
 pub struct Lowering {
-    /// Each block's title and graph.
-    built: Vec<(String, Dag)>,
+    /// Each block with its first stage.
+    built: Vec<BlockTrace>,
     gpu: Gpu,
     /// With why some nodes kept illegal types. Their blocks stop after type legalization.
     result: OnceLock<(Trace, Vec<String>)>,
@@ -36,10 +36,7 @@ impl Lowering {
     fn result(&self) -> &(Trace, Vec<String>) {
         self.result.get_or_init(|| {
             let mut declined = Vec::new();
-            let block = |(title, dag): &(String, Dag)| BlockTrace {
-                title: title.clone(),
-                ..run(dag, self.gpu, &mut declined)
-            };
+            let block = |built: &BlockTrace| run(built.clone(), self.gpu, &mut declined);
             let trace = Trace { blocks: self.built.iter().map(block).collect() };
             declined.sort_unstable();
             declined.dedup();
@@ -107,7 +104,7 @@ pub fn lower_blocks(
     let divergence =
         Divergence::new(function, module, &target).map_err(|error| error.to_string())?;
     let info = FunctionInfo::new(function, text, &layout, divergence, gpu)?;
-    let built = blocks.iter().map(|&block| (info.title(block), info.build(block).into_dag()));
+    let built = blocks.iter().map(|&block| info.build(block));
     Ok(Lowering { built: built.collect(), gpu, result: OnceLock::new() })
 }
 
@@ -126,9 +123,9 @@ pub fn blocks_showing(function: &Function, inst: Inst) -> Vec<Block> {
     blocks
 }
 
-pub(super) fn run(built: &Dag, gpu: Gpu, declined: &mut Vec<String>) -> BlockTrace {
-    let g = Graph::new(built.clone(), gpu);
-    let (mut stages, mut steps) = (vec![built.clone()], Vec::new());
+pub(super) fn run(built: BlockTrace, gpu: Gpu, declined: &mut Vec<String>) -> BlockTrace {
+    let BlockTrace { mut stages, mut steps, .. } = built;
+    let g = Graph::new(stages[0].clone(), gpu);
     combine::run(&g, Level::BeforeTypes, &mut steps);
     stages.push(g.dag().clone());
 
@@ -149,5 +146,5 @@ pub(super) fn run(built: &Dag, gpu: Gpu, declined: &mut Vec<String>) -> BlockTra
         stages.push(g.into_dag());
     }
     declined.extend(report.declined.into_iter().map(|(_, why)| why));
-    BlockTrace { stages, steps, ..BlockTrace::default() }
+    BlockTrace { stages, steps, ..built }
 }

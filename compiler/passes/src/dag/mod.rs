@@ -2,6 +2,7 @@
 
 mod build;
 mod combine;
+mod division;
 mod expansions;
 mod explain;
 mod fold;
@@ -9,6 +10,7 @@ mod gpu;
 mod graph;
 mod known;
 mod lower;
+mod mask;
 mod operations;
 mod semantics;
 #[cfg(test)]

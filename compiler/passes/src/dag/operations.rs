@@ -5,11 +5,11 @@ use lowerlens_ir::dag::Op::{self, *};
 use lowerlens_ir::dag::{Access, Cond, Extension, Int, Level, Vt};
 
 use super::combine::{Rewrite, from_words, words};
-use super::expansions;
 use super::gpu::Action;
 use super::graph::{Val, Vals};
 use super::semantics::is_signed;
 use super::types::{is_lanewise, on_parts};
+use super::{division, expansions};
 
 type Lowered<'g> = Option<(Vals<'g>, &'static str)>;
 
@@ -84,10 +84,18 @@ fn scalar(n: Val<'_>) -> Lowered<'_> {
             return both([a * b, high], "`{op}` becomes a low and a high multiply");
         }
         (Sdivrem, _) => {
-            return both(signed_division(a, b), "signed division divides the magnitudes");
+            let results = division::signed(a, b, |a, b| g.make_two(Udivrem, [vt; 2], &[a, b]));
+            return both(results, "signed division divides the magnitudes");
         }
-        (Udivrem, _) if vt == Vt::I32 => {
-            return both(division_32(a, b), "division multiplies by a refined float reciprocal");
+        (Udivrem, _) if vt == Vt::I64 && a.fits_unsigned(32) && b.fits_unsigned(32) => {
+            let narrow = g.make_two(op, [Vt::I32; 2], &[a, b].map(|it| it.to(Truncate, Vt::I32)));
+            let text = "a 64-bit division of values that fit in 32 bits is done in 32";
+            return both(narrow.map(|it| it.to(ZeroExtend, vt)), text);
+        }
+        (Udivrem, Action::Custom) => {
+            let rough = if vt == Vt::I32 { b.unary(Urecip) } else { division::wide_estimate(b) };
+            let results = division::from_estimate(a, b, rough, |x, y| x.binary(Mulhu, y));
+            return both(results, "division multiplies by a refined float reciprocal");
         }
         (Sdiv | Udiv | Srem | Urem, _) => {
             let results =
@@ -181,28 +189,6 @@ fn funnel_shift(n: Val<'_>) -> Val<'_> {
         Fshl => (high << own) | ((low >> 1) >> rest),
         _ => ((high << 1) << rest) | (low >> own),
     }
-}
-
-fn signed_division<'g>(a: Val<'g>, b: Val<'g>) -> [Val<'g>; 2] {
-    let (a_sign, b_sign) = (a.sign_mask(), b.sign_mask());
-    let magnitudes = [(a + a_sign) ^ a_sign, (b + b_sign) ^ b_sign];
-    let [quotient, remainder] = a.g.make_two(Udivrem, [a.vt(); 2], &magnitudes);
-    let signed = |value: Val<'g>, sign: Val<'g>| (value ^ sign) - sign;
-    [signed(quotient, a_sign ^ b_sign), signed(remainder, a_sign)]
-}
-
-/// One Newton step leaves the quotient at most two too small.
-fn division_32<'g>(a: Val<'g>, b: Val<'g>) -> [Val<'g>; 2] {
-    let rough = b.unary(Urecip);
-    let reciprocal = rough + rough.binary(Mulhu, -b * rough);
-    let mut quotient = a.binary(Mulhu, reciprocal);
-    let mut remainder = a - quotient * b;
-    for _ in 0..2 {
-        let is_short = remainder.compare(Cond::Uge, b);
-        quotient = is_short.select(quotient + a.like(1), quotient);
-        remainder = is_short.select(remainder - b, remainder);
-    }
-    [quotient, remainder]
 }
 
 /// The widths of the two accesses that together move an integer of `bits`, which no one does.

@@ -27,6 +27,7 @@ pub(super) fn is_signed(op: Op) -> bool {
     matches!(op, Sdiv | Srem | Sdivrem | Mulhs | SmulLohi | Saddo | Ssubo | Smulo | Sra)
         || matches!(op, Saddsat | Ssubsat | Sshlsat | Smulfix | Smulfixsat | Smin | Smax | Scmp)
         || matches!(op, Abs | Abds | SignExtend | SintToFp | MulI24 | MulhiI24 | MadI64I32 | BfeI32)
+        || op == MulI24Intrinsic
 }
 
 fn reverse(a: &Int, unit: u32) -> Int {
@@ -100,7 +101,7 @@ pub(super) fn compute(op: Op, index: u32, width: u32, args: &[Int]) -> Option<In
         Bitreverse => reverse(first, 1).unsigned(),
         BuildPair => first.concat(args.get(1)?).unsigned(),
         ExtractElement => a >> (width * args.get(1)?.to_u32()?),
-        MulU24 | MulI24 => product_24()?,
+        MulU24 | MulI24 | MulU24Intrinsic | MulI24Intrinsic => product_24()?,
         MulhiU24 | MulhiI24 => product_24()? >> 32,
         MadU64U32 | MadI64I32 if index == 0 => a * b + carry(),
         BfeU32 | BfeI32 => {

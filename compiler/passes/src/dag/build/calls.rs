@@ -6,6 +6,7 @@ use lowerlens_ir::ll::{self, AttrArg, AttrKind, Attributes, CallingConv, Inst, I
 use smol_str::format_smolstr;
 
 use super::instructions::flags;
+use super::prepare::reduction;
 use super::{Builder, Registers};
 use crate::dag::gpu::shift_amount_type;
 use crate::dag::graph::{Val, Vals};
@@ -27,6 +28,8 @@ const DIRECT: &[(&str, Op)] = &[
     ("smul.with.overflow", Op::Smulo), ("umul.with.overflow", Op::Umulo),
     ("abs", Op::Abs), ("ctlz", Op::Ctlz), ("cttz", Op::Cttz),
     ("fptosi.sat", Op::FpToSintSat), ("fptoui.sat", Op::FpToUintSat),
+    ("ptrmask", Op::And),
+    ("amdgcn.mul.u24", Op::MulU24Intrinsic), ("amdgcn.mul.i24", Op::MulI24Intrinsic),
     ("fabs", Op::Fabs), ("fma", Op::Fma), ("minnum", Op::Fminnum), ("maxnum", Op::Fmaxnum),
 ];
 
@@ -123,6 +126,14 @@ impl<'g> Builder<'_, 'g> {
         if HINTS.contains(&name) {
             return Some(Vals::new());
         }
+        if matches!(name, "expect" | "expect.with.probability") {
+            return Some(self.values_of(*data.operands.first()?));
+        }
+        if let Some(op) = name.strip_prefix("vector.reduce.").map(Op::named) {
+            let vector = self.operand(data, 0).filter(|_| data.ty.scalar().is_int())?;
+            self.tell(format!("`llc` rewrites a reduction into `{op}`s before it builds the DAG"));
+            return Some([reduction(op, vector)][..].into());
+        }
         let mut op = DIRECT.iter().find(|(known, _)| *known == name)?.1;
         let mut args: Vals =
             (0..data.arguments().len()).map(|at| self.operand(data, at)).collect::<Option<_>>()?;
@@ -147,6 +158,8 @@ impl<'g> Builder<'_, 'g> {
             Op::Sshlsat | Op::Ushlsat => {
                 args[1] = args[1].resize(Op::ZeroExtend, shift_amount_type(args[0].vt()));
             }
+            // The mask of a fat pointer covers only its offset.
+            Op::And if args[0].vt() != args[1].vt() => return None,
             Op::FpToSintSat | Op::FpToUintSat => args.push(g.type_operand(types.first()?.scalar())),
             _ => {}
         }

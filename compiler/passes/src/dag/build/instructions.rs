@@ -7,22 +7,17 @@ use lowerlens_ir::ll::{self, BinaryOp, Block, CastOp, FloatPredicate, Inst, Inst
 use smol_str::format_smolstr;
 
 use super::Builder;
+use super::prepare::prepare;
 use crate::dag::gpu::shift_amount_type;
 use crate::dag::graph::{Val, Vals};
+use crate::dag::semantics::is_signed;
 
 /// `llc` turns wider divisions and float conversions into loops before it builds the DAG.
 const WIDEST_DIVISION: u32 = 64;
 
 pub(super) fn flags(data: &InstData) -> Flags {
     let named = data.flags.iter_names().filter_map(|(name, _)| Flags::from_name(name));
-    let fast = Flags::NNAN
-        | Flags::NINF
-        | Flags::NSZ
-        | Flags::ARCP
-        | Flags::CONTRACT
-        | Flags::AFN
-        | Flags::REASSOC;
-    named.chain(data.flags.contains(ll::Flags::FAST).then_some(fast)).collect()
+    named.chain(data.flags.contains(ll::Flags::FAST).then_some(Flags::FAST)).collect()
 }
 
 /// Whether the model holds the type's floats as floats.
@@ -74,8 +69,24 @@ impl<'g> Builder<'_, 'g> {
         let index = |index: Val<'g>| index.resize(Op::ZeroExtend, Vt::I32);
         let value = match &data.op {
             ll::Op::FNeg => g.flagged(Op::Fneg, flags(data), vt, &[a]),
-            ll::Op::Binary(op) => binary(*op, flags(data), a, self.operand(data, 1)?)?,
-            ll::Op::Cast(op) => cast(*op, flags(data), a, vt)?,
+            ll::Op::Binary(op) => {
+                let b = self.operand(data, 1)?;
+                self.binary(*op, flags(data), a, b)?
+            }
+            ll::Op::Cast(op) => {
+                let is_conversion = a.vt().has_int_lanes() != vt.has_int_lanes();
+                if is_conversion
+                    && *op != CastOp::BitCast
+                    && a.bits().max(vt.lane_bits()) > WIDEST_DIVISION
+                {
+                    self.tell(format!(
+                        "`llc` replaces `{op}` of more than {WIDEST_DIVISION} bits with branches \
+                         and shifts before it builds the DAG; the model keeps one opaque node"
+                    ));
+                    return None;
+                }
+                cast(*op, flags(data), a, vt)?
+            }
             ll::Op::ICmp(predicate) => {
                 let name =
                     format_smolstr!("set{}", <&str>::from(predicate).trim_start_matches('s'));
@@ -181,20 +192,46 @@ impl<'g> Builder<'_, 'g> {
             if is_needed { g.make(Op::Br, Vt::CHAIN, &[chain, label(last)]) } else { chain };
         Some(Vals::new())
     }
-}
 
-fn binary<'g>(op: BinaryOp, flags: Flags, a: Val<'g>, mut b: Val<'g>) -> Option<Val<'g>> {
-    let op = match op {
-        BinaryOp::LShr => Op::Srl,
-        BinaryOp::AShr => Op::Sra,
-        _ => Op::named(op.into()),
-    };
-    if op.is_shift() {
-        b = b.resize(Op::ZeroExtend, shift_amount_type(a.vt()));
+    fn binary(
+        &mut self,
+        op: BinaryOp,
+        flags: Flags,
+        a: Val<'g>,
+        mut b: Val<'g>,
+    ) -> Option<Val<'g>> {
+        let op = match op {
+            BinaryOp::LShr => Op::Srl,
+            BinaryOp::AShr => Op::Sra,
+            _ => Op::named(op.into()),
+        };
+        if op.is_shift() {
+            b = b.resize(Op::ZeroExtend, shift_amount_type(a.vt()));
+        }
+        let first = self.g.dag().created();
+        if let Some((value, how)) = prepare(op, a, b) {
+            self.g.discard_unused(first, &[value]);
+            self.tell(format!(
+                "`llc` rewrites `{op} {}` before it builds the DAG: it {how}",
+                a.vt()
+            ));
+            return Some(value);
+        }
+        let is_division = matches!(op, Op::Sdiv | Op::Udiv | Op::Srem | Op::Urem);
+        let is_power = |it: Val| it.constant().is_some_and(|it| it.log2().is_some());
+        if is_division
+            && a.bits() > WIDEST_DIVISION
+            && !is_power(b)
+            && !(is_signed(op) && b.is_constant() && is_power(-b))
+        {
+            self.tell(format!(
+                "`llc` replaces `{op}` of more than {WIDEST_DIVISION} bits with a loop that finds \
+                 one bit at a time before it builds the DAG; the model keeps one opaque node"
+            ));
+            return None;
+        }
+        Some(a.binary_with(op, flags, b))
     }
-    let is_division = matches!(op, Op::Sdiv | Op::Udiv | Op::Srem | Op::Urem);
-    let is_shift = || b.constant().is_some_and(|it| it.log2().is_some() && !it.is_negative());
-    (!is_division || a.bits() <= WIDEST_DIVISION || is_shift()).then(|| a.binary_with(op, flags, b))
 }
 
 fn cast(op: CastOp, flags: Flags, a: Val<'_>, vt: Vt) -> Option<Val<'_>> {
@@ -211,7 +248,6 @@ fn cast(op: CastOp, flags: Flags, a: Val<'_>, vt: Vt) -> Option<Val<'_>> {
             return Some(a.resize(Op::ZeroExtend, vt));
         }
         CastOp::AddrSpaceCast => return Some(a).filter(|a| a.vt() == vt && vt.lane_bits() == 64),
-        _ if a.bits().max(vt.lane_bits()) > WIDEST_DIVISION => return None,
         CastOp::FpToUi => Op::FpToUint,
         CastOp::FpToSi => Op::FpToSint,
         CastOp::UiToFp => Op::UintToFp,

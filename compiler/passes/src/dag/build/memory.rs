@@ -121,6 +121,12 @@ impl<'g> Builder<'_, 'g> {
         };
         let vt = self.info.members(&data.ty).first().map_or(args[0].vt(), |&(vt, _)| vt);
         (vt.bits() <= 64 && (vt.is_int() || g.gpu.is_legal(vt))).then_some(())?;
+        if vt.bits() < 32 && !matches!(op, Op::AtomicLoad | Op::AtomicStore) {
+            self.tell(format!(
+                "`llc` moves an atomic update of `{vt}` to the word that holds it before it builds \
+                 the DAG, mostly in a compare-and-swap loop; the model keeps the narrow node"
+            ));
+        }
         let types = &[vt, Vt::CHAIN][usize::from(op == Op::AtomicStore)..];
         let node = g.add(Node {
             operands: [self.memory_root()].iter().chain(&args).map(|arg| arg.value).collect(),

@@ -5,15 +5,18 @@ mod calls;
 mod instructions;
 mod memory;
 mod parts;
+mod prepare;
 
 use cranelift_entity::EntityRef;
-use lowerlens_ir::dag::{Dag, Detail, Element, Node, Op, Vt};
+use lowerlens_ir::dag::{BlockTrace, Dag, Detail, Element, Node, Op, Phase, Step, Vt};
 use lowerlens_ir::ll::{self, Block, ConstKind, Constant, DataLayout, FloatKind, Function, Type};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use smol_str::format_smolstr;
 
 pub(super) use self::parts::Registers;
+#[cfg(test)]
+pub(super) use self::prepare::{ROUNDS_UP, prepare, reduction};
 use super::gpu::Gpu;
 use super::graph::{Graph, Val, Vals};
 use super::types::MAX_BITS;
@@ -152,13 +155,14 @@ impl<'a> FunctionInfo<'a> {
     }
 
     /// As LLVM writes it, with the block's name if it has one.
-    pub fn title(&self, block: Block) -> String {
+    fn title(&self, block: Block) -> String {
         let label = self.function[block].name.as_ref().and_then(|name| name.as_text());
         let function = self.function.name.as_text().unwrap_or_default();
         format!("%bb.{} '{function}:{}'", block.index(), label.unwrap_or_default())
     }
 
-    pub fn build(&self, block: Block) -> Graph {
+    /// The block with its first stage.
+    pub fn build(&self, block: Block) -> BlockTrace {
         let g = Graph::new(Dag::default(), self.gpu);
         let mut builder = Builder {
             info: self,
@@ -167,6 +171,7 @@ impl<'a> FunctionInfo<'a> {
             root: g.entry(),
             pending_loads: Vals::new(),
             pending_copies: Vals::new(),
+            steps: Vec::new(),
         };
         if self.function.entry() == Some(block) {
             builder.arguments();
@@ -181,9 +186,12 @@ impl<'a> FunctionInfo<'a> {
             builder.define(inst.into(), values);
         }
         let root = builder.control_root().value;
+        let steps = std::mem::take(&mut builder.steps);
         drop(builder);
         g.edit().root = root;
-        g
+        g.edit().stack_slots = self.slots.len() as u32;
+        let stages = vec![g.into_dag()];
+        BlockTrace { title: self.title(block), stages, steps, ..BlockTrace::default() }
     }
 }
 
@@ -197,9 +205,14 @@ struct Builder<'a, 'g> {
     pending_loads: Vals<'g>,
     /// Copies to other blocks join it only at the block's end.
     pending_copies: Vals<'g>,
+    steps: Vec<Step>,
 }
 
 impl<'g> Builder<'_, 'g> {
+    fn tell(&mut self, reason: String) {
+        self.steps.push(Step::told(Phase::Build, self.g.line.get(), reason));
+    }
+
     fn memory_root(&mut self) -> Val<'g> {
         if !self.pending_loads.is_empty() {
             self.root = self.g.token_factor(&std::mem::take(&mut self.pending_loads));

@@ -7,17 +7,32 @@ use super::arithmetic::either_way;
 use super::shifts::amount;
 use super::{Combiner, Rule, rule};
 use crate::dag::graph::Val;
+use crate::dag::mask;
 
 pub(super) const RULES: &[Rule] = &[
+    // mul (and x, 255), (and y, 255)
+    // -> MUL_U24 (and x, 255), (and y, 255)
     rule(&[Mul], "a divergent `mul` of 24-bit values becomes the fast 24-bit multiply", mul_24),
-    rule(&[MulU24, MulI24, MulhiU24, MulhiI24], "a 24-bit multiply ignores high bits", |c, n| {
-        n.args().into_iter().find_map(|operand| c.simplify_demanded_bits(operand, 0xff_ffff))
-    }),
+    // MUL_U24 (and x, 0xffffff), y
+    // -> MUL_U24 x, y
+    rule(
+        &[MulU24, MulI24, MulhiU24, MulhiI24, MulU24Intrinsic, MulI24Intrinsic],
+        "a 24-bit multiply ignores high bits",
+        |c, n| {
+            n.args()
+                .into_iter()
+                .find_map(|operand| c.simplify_demanded_bits(operand, mask::low(24)))
+        },
+    ),
+    // shl (zero_extend (srl i32 x, 4)), 3
+    // -> zero_extend (shl (srl x, 4), 3)
     rule(&[Shl], "a 64-bit `shl` of a value that stays in 32 bits is done in 32", |_, n| {
         let (x, by) = (Some(n.arg(0)).filter(|a| a.op().is_extension())?.arg(0), amount(n)?);
         let fits = n.vt() == Vt::I64 && by != 0 && x.known().active_bits() + by <= x.bits();
         fits.then(|| (x << by).to(ZeroExtend, Vt::I64))
     }),
+    // shl i64 x, 40
+    // -> bitcast (BUILD_VECTOR 0, (shl (truncate x), 8))
     rule(&[Shl, Srl, Sra], "a 64-bit `{op}` by 32 or more is one 32-bit shift", |c, n| {
         let by = amount(n).filter(|_| n.vt() == Vt::I64)?.checked_sub(32)?;
         (c.level == Level::AfterOperations || c.g.replaying()).then_some(())?;
@@ -28,6 +43,8 @@ pub(super) const RULES: &[Rule] = &[
             _ => [words(x)[1].shift(Sra, by), words(x)[1].sign_mask()],
         }))
     }),
+    // and i64 x, 255
+    // -> bitcast (BUILD_VECTOR (and x.low, 255), 0)
     rule(
         &[And, Or, Xor],
         "64-bit `{op}` with a constant is split where a half is trivial",
@@ -41,6 +58,8 @@ pub(super) const RULES: &[Rule] = &[
             Some(from_words([0, 1].map(|at| own[at].binary(n.op(), halves[at]))))
         },
     ),
+    // or i64 x, (zero_extend i32 y)
+    // -> bitcast (BUILD_VECTOR (or x.low, y), x.high)
     rule(&[Or], "64-bit `or` with a 32-bit value touches only the low half", |c, n| {
         (n.vt() == Vt::I64 && c.level >= Level::AfterVectors).then_some(())?;
         either_way(n, |wide, extended| {
@@ -49,12 +68,18 @@ pub(super) const RULES: &[Rule] = &[
             Some(from_words([low | narrow, high]))
         })
     }),
+    // truncate (srl i64 x, 9) to i8
+    // -> truncate (srl (truncate x to i32), 9)
     rule(&[Truncate], "a 64-bit shift of which few bits are kept is done in 32 bits", |_, n| {
         let (shift, by) = (n.arg(0), amount(n.arg(0))?);
         let fits = n.vt().is_int() && n.bits() < 32 && shift.bits() > 32 && by + n.bits() <= 32;
         fits.then(|| shift.arg(0).to(Truncate, Vt::I32).shift(shift.op(), by).to(Truncate, n.vt()))
     }),
+    // add (mul (zero_extend x), (zero_extend y)), z
+    // -> MAD_U64_U32 x, y, z
     rule(&[Add, Ptradd], "a 64-bit sum of a product becomes a multiply-add", multiply_add),
+    // and (srl x, 4), 0xff0
+    // -> shl (BFE_U32 x, 8, 8), 4
     rule(&[And], "a byte or half-word from the middle of a word is a bit-field extract", |c, n| {
         let (x, offset) =
             n.arg(0).by(Srl).filter(|_| n.vt() == Vt::I32 && !c.before_legalization())?;
@@ -68,6 +93,8 @@ pub(super) const RULES: &[Rule] = &[
         let field = n.g.make(BfeU32, Vt::I32, &[x, n.like(start), n.like(bits)]);
         Some(field.binary(AssertZext, n.g.type_operand(Vt::int(bits))) << shift)
     }),
+    // smin (smin x, y), z
+    // -> SMIN3 x, y, z
     rule(
         &[Smin, Smax, Umin, Umax, Fminnum, Fmaxnum],
         "two `{op}`s become one of three operands",
@@ -81,6 +108,8 @@ pub(super) const RULES: &[Rule] = &[
             (is_native && !n.vt().is_vector()).then(|| n.g.make(three, n.vt(), &args))
         },
     ),
+    // add x, (zero_extend (setcc ...))
+    // -> uaddo_carry x, 0, (setcc ...)
     rule(&[Add, Sub], "a condition that is added or subtracted becomes the carry", |c, n| {
         (n.vt() == Vt::I32 && c.level == Level::AfterOperations).then_some(())?;
         let carried = |x: Val<'_>, extended: Val<'_>| {
@@ -93,20 +122,28 @@ pub(super) const RULES: &[Rule] = &[
         carried(n.arg(0), n.arg(1))
             .or_else(|| carried(n.arg(1), n.arg(0)).filter(|_| n.op() == Add))
     }),
+    // select p, (fneg x), (fneg y)
+    // -> fneg (select p, x, y)
     rule(&[Select], "`fneg` or `fabs` of both values moves after the `select`", |_, n| {
         let [cond, a, b] = n.first();
         let is_shared = matches!(a.op(), Fneg | Fabs) && a.op() == b.op();
         is_shared.then(|| cond.select(a.arg(0), b.arg(0)).unary(a.op()))
     }),
+    // fneg (fmul x, y)
+    // -> fmul x, (fneg y)
     rule(&[Fneg], "`fneg` of a product becomes a free source modifier", |_, n| {
         let [a, b] = n.arg(0).of(Fmul).filter(|_| n.arg(0).has_one_use())?;
         Some(a.binary_with(Fmul, n.arg(0).flags(), b.unary(Fneg)))
     }),
+    // load v4i8 p
+    // -> bitcast (load i32 p)
     rule(&[Load], "a load of an awkward type reads plain integers", |c, n| {
         let (vt, access) = in_plain_integers(c, n)?;
         let load = n.g.load(vt, n.arg(0), n.arg(1), access);
         c.combine_to(n, &[load.bitcast(n.vt()), load.result(1)])
     }),
+    // store v4i8 v, p
+    // -> store (bitcast v to i32), p
     rule(&[Store], "a store of an awkward type writes plain integers", |c, n| {
         let (vt, access) = in_plain_integers(c, n)?;
         Some(n.g.store(n.arg(0), n.arg(1).bitcast(vt), n.arg(2), access))

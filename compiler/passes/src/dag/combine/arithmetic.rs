@@ -1,4 +1,4 @@
-//! Sums, products, quotients and bitwise logic.
+//! Sums, products and bitwise logic.
 
 use lowerlens_ir::dag::Op::{self, *};
 use lowerlens_ir::dag::{Flags, Int, Vt};
@@ -52,11 +52,17 @@ const FOLDABLE: &[Op] = &[
 const ASSOCIATIVE: &[Op] = &[Add, Mul, And, Or, Xor, Smin, Smax, Umin, Umax];
 
 pub(super) const RULES: &[Rule] = &[
+    // add x, 0
+    // -> x
     rule(FOLDABLE, "`{op}` folds away on these operands", refold),
+    // add 3, x
+    // -> add x, 3
     rule(COMMUTATIVE, "`{op}` takes its constant on the right", |_, n| {
         let [a, b] = n.first();
         belongs_on_the_right(n.op(), a, b).then(|| b.binary_with(n.op(), n.flags(), a))
     }),
+    // xor x, x
+    // -> 0
     rule(
         &[And, Or, Xor, Sub, Smin, Smax, Umin, Umax],
         "`{op}` of a value with itself folds",
@@ -65,13 +71,21 @@ pub(super) const RULES: &[Rule] = &[
             (a == b).then(|| if matches!(n.op(), Xor | Sub) { n.like(0) } else { a })
         },
     ),
+    // or x, -1
+    // -> -1
     rule(&[Or], "`or` with all ones is all ones", |_, n| Some(n.arg(1)).filter(|b| b.is_ones())),
+    // sub x, 3
+    // -> add x, -3
     rule(&[Sub], "subtracting a constant becomes adding its negative", |_, n| {
         n.arg(1).is_constant().then(|| n.arg(0) + -n.arg(1))
     }),
+    // sub -1, x
+    // -> xor x, -1
     rule(&[Sub], "subtracting from all ones becomes `xor`", |_, n| {
         n.arg(0).is_ones().then(|| !n.arg(1))
     }),
+    // add (sub x, y), y
+    // -> x
     rule(&[Add, Sub], "a value that is added and subtracted cancels", |_, n| {
         let [a, b] = n.first();
         let (inverse, orders) =
@@ -82,30 +96,67 @@ pub(super) const RULES: &[Rule] = &[
             _ => None,
         })
     }),
+    // add x, (sub 0, y)
+    // -> sub x, y
     rule(&[Add], "adding a negated value becomes `sub`", |_, n| {
         either_way(n, |a, b| b.of(Sub).filter(|[zero, _]| zero.is_zero()).map(|[_, b]| a - b))
     }),
+    // sub x, (sub 0, y)
+    // -> add x, y
+    rule(&[Sub], "subtracting a negated value becomes `add`", |_, n| {
+        let [_, y] = n.arg(1).of(Sub).filter(|[zero, _]| zero.is_zero())?;
+        Some(n.arg(0) + y)
+    }),
+    // add (xor x, -1), 1
+    // -> sub 0, x
+    rule(&[Add], "inverting and adding one negates", |_, n| {
+        Some(-n.arg(0).inverted().filter(|_| n.arg(1).is_one())?)
+    }),
+    // or (and x, y), x
+    // -> x
+    rule(&[And, Or, Xor], "an operand that this `{op}` has twice absorbs or cancels", |_, n| {
+        let inner = match n.op() {
+            And => Or,
+            Or => And,
+            _ => Xor,
+        };
+        either_way(n, |both, x| {
+            let [a, b] = both.of(inner)?;
+            let other = if a == x { b } else { Some(a).filter(|_| b == x)? };
+            Some(if inner == Xor { other } else { x })
+        })
+    }),
+    // add (add x, 3), 5
+    // -> add x, 8
     rule(ASSOCIATIVE, "the constants of two `{op}`s are joined", |_, n| {
         let (inner, c) = (n.arg(0), Some(n.arg(1)).filter(|c| c.is_constant())?);
         let (x, first) = with_constant(inner, n.op())?;
         Some(x.binary(n.op(), first.binary(n.op(), c)))
     }),
+    // ptradd (ptradd p, 3), 5
+    // -> ptradd p, 8
     rule(&[Ptradd], "the constant offsets of two `ptradd`s are joined", |_, n| {
         let (base, first) = with_constant(n.arg(0), Ptradd).filter(|_| n.arg(1).is_constant())?;
         Some(base.binary(Ptradd, first + n.arg(1)))
     }),
+    // xor (xor x, 3), y
+    // -> xor (xor x, y), 3
     rule(ASSOCIATIVE, "a constant moves to the outer `{op}`, where it can meet others", |_, n| {
         either_way(n, |inner, y| {
             let (x, c) = with_constant(inner, n.op()).filter(|_| inner.op() == n.op())?;
             (inner.has_one_use() && !y.is_constant()).then(|| x.binary(n.op(), y).binary(n.op(), c))
         })
     }),
+    // add (or disjoint x, 1), y
+    // -> add (add y, x), 1
     rule(&[Add], "the constant of an `or` that acts as `add` moves outward", |_, n| {
         either_way(n, |inner, y| {
             let (x, c) = with_constant(inner, Add).filter(|_| inner.op() == Or)?;
             (inner.has_one_use() && !y.is_constant()).then(|| y + x + c)
         })
     }),
+    // ptradd p, (add x, 7)
+    // -> ptradd (ptradd p, x), 7
     rule(&[Ptradd], "a constant offset moves to the outer `ptradd`", |_, n| {
         let [base, offset] = n.first();
         if let Some((x, c)) = with_constant(offset, Add).filter(|_| offset.has_one_use()) {
@@ -114,59 +165,76 @@ pub(super) const RULES: &[Rule] = &[
         let (x, c) = with_constant(base, Ptradd).filter(|_| base.has_one_use())?;
         (!offset.is_constant()).then(|| x.binary(Ptradd, offset).binary(Ptradd, c))
     }),
+    // add (shl x, 2), (and y, 3)
+    // -> or disjoint (shl x, 2), (and y, 3)
     rule(&[Add, Xor], "`{op}` of values with no bit in common becomes `or`", |_, n| {
         let [a, b] = n.first();
         a.is_disjoint_from(b).then(|| a.binary_with(Or, Flags::DISJOINT, b))
     }),
+    // mul x, 1
+    // -> x
     rule(&[Mul, Sdiv, Udiv], "`{op}` by one does nothing", |_, n| {
         n.arg(1).is_one().then(|| n.arg(0))
     }),
+    // mul x, 8
+    // -> shl x, 3
     rule(&[Mul], "`mul` by a power of two becomes `shl`", |_, n| {
         Some(n.arg(0) << n.arg(1).constant()?.log2()?)
     }),
+    // mul x, -4
+    // -> sub 0, (shl x, 2)
     rule(&[Mul], "`mul` by minus a power of two becomes a negated `shl`", |_, n| {
         Some(-(n.arg(0) << Int::new(n.bits(), -n.arg(1).constant()?.signed()).log2()?))
     }),
+    // mul (shl x, 1), 7
+    // -> mul x, 14
     rule(&[Mul], "a constant `shl` is folded into a constant factor", |_, n| {
         let (x, by) = n.arg(0).by(Shl).filter(|_| n.arg(1).is_constant())?;
         Some(x * (n.arg(1) << by))
     }),
+    // mul (add x, 3), 5
+    // -> add (mul x, 5), 15
     rule(&[Mul], "a constant factor is spread over a sum with a constant", |_, n| {
         let [x, c] = n.arg(0).of(Add).filter(|_| n.arg(0).has_one_use())?;
         (c.is_constant() && n.arg(1).is_constant()).then(|| x * n.arg(1) + c * n.arg(1))
     }),
-    rule(&[Sdiv, Srem], "`{op}` of values that are not negative is unsigned", |_, n| {
-        let ([a, b], unsigned) = (n.first(), if n.op() == Sdiv { Udiv } else { Urem });
-        (b.known().is_non_negative() && a.known().is_non_negative()).then(|| a.binary(unsigned, b))
-    }),
-    rule(&[Udiv], "`udiv` by a power of two becomes `srl`", |_, n| {
-        Some(n.arg(0) >> n.arg(1).constant()?.log2()?)
-    }),
-    rule(&[Urem], "`urem` by a power of two becomes a mask", |_, n| {
-        Some(n.arg(0).zero_extend_inreg(n.arg(1).constant()?.log2()?))
-    }),
-    rule(&[Sdiv], "`sdiv` by a power of two becomes `sra`, rounded toward zero", |_, n| {
-        signed_quotient(n.arg(0), &n.arg(1).constant()?)
-    }),
-    rule(&[Srem], "`srem` by a power of two subtracts the rounded quotient's multiple", |_, n| {
-        let [a, b] = n.first();
-        Some(a - signed_quotient(a, &b.constant()?)? * b)
-    }),
-    rule(&[Udiv, Urem], "`{op}` by a constant multiplies by its reciprocal", |_, n| {
-        let [a, b] = n.first();
-        let quotient = by_reciprocal(a, &b.constant()?)?;
-        Some(if n.op() == Udiv { quotient } else { a - quotient * b })
-    }),
+    // and (srl i32 x, 31), 1
+    // -> srl x, 31
     rule(&[And], "a mask that keeps every bit that can be set is dropped", |_, n| {
         let mask = n.arg(1).mask()?;
-        (n.arg(0).known().possible() & !mask == 0).then(|| n.arg(0))
+        n.arg(0).known().possible().is_within(mask).then(|| n.arg(0))
     }),
+    // and (any_extend i8 x), 255
+    // -> zero_extend x
     rule(&[And], "a mask of an extension's new bits makes it a `zero_extend`", |_, n| {
         let ([x], mask) = (n.arg(0).of(AnyExtend)?, n.arg(1).constant()?);
         let keeps_old = mask.extract(0, x.bits()).is_all_ones();
         (keeps_old && mask.leading_zeros() + x.bits() == n.bits()).then(|| x.to(ZeroExtend, n.vt()))
     }),
+    // and (any_extend i32 x to i64), 255
+    // -> zero_extend (and x, 255)
+    rule(&[And], "a mask within a word is applied before the word is extended", |_, n| {
+        let ([x], mask) = (n.arg(0).of(AnyExtend)?, n.arg(1).small()?);
+        (x.vt() == Vt::I32 && n.vt() == Vt::I64).then(|| (x & x.like(mask)).to(ZeroExtend, n.vt()))
+    }),
+    // xor (add x, (sra x, 31)), (sra x, 31)
+    // -> abs x
+    rule(&[Xor, Sub], "flipping a value by its own sign is `abs`", |c, n| {
+        let inner = if n.op() == Xor { Add } else { Xor };
+        let flipped = |partly: Val<'_>, sign: Val<'_>| {
+            let (x, _) = sign.by(Sra).filter(|&(_, by)| by == n.bits() - 1)?;
+            let [a, b] = partly.of(inner)?.map(|operand| operand.value);
+            ([a, b] == [x.value, sign.value] || [b, a] == [x.value, sign.value]).then_some(x.value)
+        };
+        let [a, b] = n.first();
+        let x = flipped(a, b).or_else(|| flipped(b, a).filter(|_| n.op() == Xor))?;
+        c.g.gpu.supports(Abs, n.vt()).then(|| n.g.val(x).unary(Abs))
+    }),
+    // or (zero_extend x), (zero_extend y)
+    // -> zero_extend (or x, y)
     rule(&[And, Or, Xor], "`{op}` moves below the operation that both operands share", hoist),
+    // fadd x, (fneg y)
+    // -> fsub x, y
     rule(&[Fadd, Fsub], "`{op}` takes in a negated operand", |_, n| {
         let [b] = n.arg(1).of(Fneg)?;
         Some(n.arg(0).binary_with(if n.op() == Fadd { Fsub } else { Fadd }, n.flags(), b))
@@ -198,37 +266,4 @@ fn hoist<'g>(c: &Combiner<'g>, n: Val<'g>) -> Option<Val<'g>> {
     // The type legalizer would only undo it for a type that the GPU lacks.
     let pays = (a.has_one_use() || b.has_one_use()) && c.before_legalization();
     (hand.is_extension() && pays).then(|| x.binary(n.op(), y).to(hand, n.vt()))
-}
-
-fn signed_quotient<'g>(a: Val<'g>, divisor: &Int) -> Option<Val<'g>> {
-    let log = divisor.log2().filter(|&log| log != 0 && !divisor.is_negative())?;
-    Some((a + (a.sign_mask() >> (a.bits() - log))).shift(Sra, log))
-}
-
-/// The quotient as `a * m >> (bits + shift)`, with the least shift at which `m`, the reciprocal
-/// rounded up, is close enough for every dividend.
-fn by_reciprocal<'g>(a: Val<'g>, divisor: &Int) -> Option<Val<'g>> {
-    (a.vt() == Vt::I32 && divisor.log2().is_none()).then_some(())?;
-    let divisor = divisor.to_u128().filter(|&divisor| divisor != 0)?;
-    let magic = |divisor: u128, active: u32| {
-        let greatest = (1u128 << active) - 1;
-        let worst = greatest.saturating_sub((greatest + 1) % divisor);
-        let candidates = (0..=32).map(|shift| (shift, (1u128 << (32 + shift)).div_ceil(divisor)));
-        candidates
-            .into_iter()
-            .find(|&(shift, m)| (m * divisor - (1 << (32 + shift))) * worst < 1 << (32 + shift))
-    };
-    let active = a.known().active_bits().max(128 - divisor.leading_zeros());
-    let (shift, m) = magic(divisor, active)?;
-    if m >> 32 == 0 {
-        return Some(a.binary(Mulhu, a.like(m)) >> shift);
-    }
-    // `m` has 33 bits. Halving an even divisor makes room; an odd one needs the top bit added.
-    let twos = divisor.trailing_zeros();
-    if twos != 0 {
-        let (shift, m) = magic(divisor >> twos, active - twos).filter(|(_, m)| m >> 32 == 0)?;
-        return Some((a >> twos).binary(Mulhu, a.like(m)) >> shift);
-    }
-    let partial = a.binary(Mulhu, a.like(m));
-    Some((((a - partial) >> 1) + partial) >> (shift - 1))
 }

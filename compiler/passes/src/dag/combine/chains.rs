@@ -13,18 +13,28 @@ const ALIAS_STEPS: usize = 16;
 const PRUNING_STEPS: usize = 1024;
 
 pub(super) const RULES: &[Rule] = &[
+    // merge_values x, y
+    // -> x and y
     rule(&[MergeValues], "`merge_values` gives way to its operands", |c, n| {
         c.combine_to(n, &n.args())
     }),
+    // TokenFactor (store ch, ...), ch
+    // -> store ch, ...
     rule(&[TokenFactor], "a `TokenFactor` drops a chain that another follows", |_, n| {
         let [a, b] = n.args()[..] else { return None };
         [(a, b), (b, a)].into_iter().find(|&(a, b)| input_chain(a) == Some(b)).map(|(a, _)| a)
     }),
+    // TokenFactor (TokenFactor a, b), c
+    // -> TokenFactor a, b, c
     rule(&[TokenFactor], "a `TokenFactor` takes in nested ones and drops implied chains", flatten),
+    // the chain of an unused (load ch, p)
+    // -> ch
     rule(&[Load], "a load whose value is unused is dropped", |c, n| {
         let is_dead = n.access()?.is_simple() && n.is_unused();
         is_dead.then(|| c.combine_to(n.result(1), &[n.arg(0)]))?
     }),
+    // load (store ch, x, p), p
+    // -> x
     rule(&[Load], "a load takes the value that was just stored there", |c, n| {
         let [_, value, pointer] = n.arg(0).of(Store)?;
         let is_plain =
@@ -33,12 +43,16 @@ pub(super) const RULES: &[Rule] = &[
         (same && is_plain(n) && is_plain(n.arg(0))).then_some(())?;
         c.combine_to(n, &[value.bitcast(n.vt()), n.arg(0)])
     }),
+    // load (store ch, x, p), (ptradd p, 64)
+    // -> load ch, (ptradd p, 64)
     rule(&[Load, Store], "a {op} stops waiting for accesses that cannot alias it", |c, n| {
         let moved = n.with_arg(0, earliest_chain(n).filter(|&chain| chain != n.arg(0))?);
         let chain = *moved.results().last()?;
         let both = n.g.token_factor(&[n.arg(0), chain]);
         if n.op() == Load { c.combine_to(n, &[moved, both]) } else { Some(both) }
     }),
+    // zero_extend (load i8 p)
+    // -> load<zext from i8> p
     rule(&[ZeroExtend, SignExtend, AnyExtend], "an extension is folded into its load", |c, n| {
         let (load, access) = (n.arg(0), n.arg(0).access()?);
         let [chain, pointer] = load.of(Load).filter(|_| load.has_one_use() && n.vt().is_int())?;
@@ -63,6 +77,8 @@ pub(super) const RULES: &[Rule] = &[
         c.combine_to(load.result(1), &[wide.result(1)]);
         Some(wide)
     }),
+    // bitcast (load v2i16 p) to f32
+    // -> load f32 p
     rule(&[Bitcast], "a cast of a load becomes a load of that type", |c, n| {
         let (load, vt) = (n.arg(0), n.vt());
         let [chain, pointer] =
@@ -77,6 +93,8 @@ pub(super) const RULES: &[Rule] = &[
         c.combine_to(load.result(1), &[retyped.result(1)]);
         Some(retyped)
     }),
+    // store (truncate x to i8), p
+    // -> store<trunc to i8> x, p
     rule(&[Store], "a truncation is folded into its store", |c, n| {
         let ([chain, value, pointer], memory) = (n.first(), n.memory_type());
         let [wide] = value.of(Truncate).filter(|_| value.has_one_use() && memory.is_int())?;

@@ -8,6 +8,7 @@ mod casts;
 mod chains;
 mod compares;
 mod demanded;
+mod quotients;
 mod replay;
 mod shifts;
 mod vectors;
@@ -45,9 +46,10 @@ const fn rule(ops: &'static [Op], text: &'static str, apply: Apply) -> Rule {
 }
 
 /// In the order in which they are tried. The target's come after the generic ones.
-pub(super) const TABLES: [&[Rule]; 8] = [
+pub(super) const TABLES: [&[Rule]; 9] = [
     chains::RULES,
     arithmetic::RULES,
+    quotients::RULES,
     shifts::RULES,
     casts::RULES,
     compares::RULES,
@@ -168,16 +170,6 @@ impl<'g> Combiner<'g> {
             })
     }
 
-    /// Removes the nodes from `first` on that a rule made and did not use.
-    fn discard(&self, first: usize) {
-        let mut dag = self.g.edit();
-        for id in (first..dag.created()).rev().map(NodeId::new) {
-            if dag.is_dead(id) {
-                dag.remove(id);
-            }
-        }
-    }
-
     /// Applies the first rule that fits, or lowers the node if it is time for that.
     fn visit(&self, n: Val<'g>) -> Option<Step> {
         let (g, line) = (self.g, n.read(|node| node.line));
@@ -194,22 +186,26 @@ impl<'g> Combiner<'g> {
                 let phase = rule.map_or(Phase::Operations, |_| Phase::Combine(self.level));
                 let mut step = Step::replacing(phase, &g.dag(), old.value, new.value, fresh);
                 step.rule = Some(rewrite.words());
+                // A rewrite below `n` leaves it in place, perhaps with more to find.
+                if old.value.node != n.value.node {
+                    self.add_to_worklist(n.value.node);
+                }
                 self.commit(&rewrite, first);
                 step
             });
-            self.discard(first);
+            g.discard_unused(first, &[]);
             step
         })
     }
 
     fn commit(&self, rewrite: &Rewrite<'g>, first: usize) {
-        // A demanded-bits rewrite changes bits of the values above it.
-        self.g.known.replace(Some(FxHashMap::default()));
         let made = first..self.g.dag().created();
         made.for_each(|index| self.add_to_worklist(NodeId::new(index)));
         for &(old, new) in &rewrite.values {
             // A leaf keeps no list of users, so they are taken from the old value.
             let users: SmallVec<_, 8> = self.g.dag().users(old.value.node).into();
+            // A demanded-bits rewrite changes bits of the values above it.
+            self.g.known.borrow_mut().forget_above(&self.g.dag(), old.value.node);
             self.g.edit().replace_uses(old.value, new.value);
             users.into_iter().for_each(|user| self.add_to_worklist(user));
             self.add_to_worklist(new.value.node);
@@ -222,7 +218,7 @@ impl<'g> Combiner<'g> {
 pub(super) fn run(g: &Graph, level: Level, steps: &mut Vec<Step>) {
     let combiner = Combiner::new(g, level);
     g.edit().remove_unreachable();
-    g.known.replace(Some(FxHashMap::default()));
+    g.known.borrow_mut().reset(true);
     let nodes = g.dag().printed();
     let mut fuel = FUEL_PER_NODE * nodes.len() + 1000;
     nodes.into_iter().for_each(|id| combiner.add_to_worklist(id));
@@ -238,7 +234,7 @@ pub(super) fn run(g: &Graph, level: Level, steps: &mut Vec<Step>) {
             fuel -= 1;
         }
     }
-    g.known.take();
+    g.known.borrow_mut().reset(false);
     g.edit().remove_unreachable();
 }
 

@@ -13,6 +13,8 @@ pub(super) fn amount(n: Val) -> Option<u32> {
 }
 
 pub(super) const RULES: &[Rule] = &[
+    // shl (shl x, 1), 2
+    // -> shl x, 3
     rule(&[Shl, Srl, Sra], "two `{op}`s by constants become one", |_, n| {
         let (x, inner) = n.arg(0).by(n.op())?;
         Some(match amount(n)?.saturating_add(inner) {
@@ -21,6 +23,8 @@ pub(super) const RULES: &[Rule] = &[
             _ => n.like(0),
         })
     }),
+    // shl (srl x, 2), 2
+    // -> and x, -4
     rule(&[Shl], "a shift right and back left becomes a mask", |_, n| {
         let (inner, by) = (n.arg(0), amount(n)?);
         let (x, back) = (inner.arg(0), amount(inner).filter(|_| inner.op() != Shl)?);
@@ -33,16 +37,22 @@ pub(super) const RULES: &[Rule] = &[
             _ => None,
         }
     }),
+    // srl (shl i32 x, 24), 24
+    // -> and x, 255
     rule(&[Srl], "a shift left and back right becomes a mask", |_, n| {
         let (inner, by) = (n.arg(0), amount(n)?);
         let (x, up) = (inner.arg(0), amount(inner).filter(|_| inner.op() == Shl)?);
         (up == by || inner.has_one_use()).then(|| realigned(x, up, by) & ((n.like(-1) << up) >> by))
     }),
+    // sra (shl i32 x, 24), 24
+    // -> sign_extend_inreg x, i8
     rule(&[Sra], "a shift left and back with the sign becomes `sign_extend_inreg`", |c, n| {
         let (x, by) = n.arg(0).by(Shl).filter(|&(_, by)| Some(by) == amount(n))?;
         let is_native = matches!(n.bits() - by, 1 | 8 | 16 | 32);
         (is_native || c.level < Level::AfterVectors).then(|| x.sign_extend_inreg(n.bits() - by))
     }),
+    // shl (add x, 3), 1
+    // -> add (shl x, 1), 6
     rule(&[Shl], "a constant `shl` is spread over an operation with a constant", |c, n| {
         let (inner, by) = (n.arg(0), amount(n)?);
         let [x, constant] = inner.first();
@@ -51,11 +61,15 @@ pub(super) const RULES: &[Rule] = &[
         (fits && (is_early || c.g.replaying()))
             .then(|| (x << by).binary(inner.op(), constant << by))
     }),
+    // shl (mul x, 3), 1
+    // -> mul x, 6
     rule(&[Shl], "a constant `shl` is folded into a constant factor", |_, n| {
         let [x, factor] = n.arg(0).of(Mul).filter(|_| n.arg(0).has_one_use())?;
         let by = amount(n).filter(|_| factor.is_constant())?;
         Some(x * (factor << by))
     }),
+    // sra (xor (sra x, 1), y), 2
+    // -> xor (sra x, 3), (sra y, 2)
     rule(&[Shl, Srl, Sra], "`{op}` is spread over logic, and joins an inner `{op}`", |_, n| {
         let (logic, by) = (n.arg(0), amount(n)?);
         (logic.op().is_logic() && logic.has_one_use()).then_some(())?;
@@ -65,16 +79,24 @@ pub(super) const RULES: &[Rule] = &[
             Some(x.shift(n.op(), total).binary(logic.op(), y.shift(n.op(), by)))
         })
     }),
+    // sra (srl x, 1), y
+    // -> srl (srl x, 1), y
     rule(&[Sra], "`sra` of a value that is not negative becomes `srl`", |_, n| {
         n.arg(0).known().is_non_negative().then(|| n.arg(0) >> n.arg(1))
     }),
+    // sra (sign_extend i1 p), y
+    // -> sign_extend p
     rule(&[Sra], "`sra` of a value that is all sign does nothing", |_, n| {
         n.arg(0).fits_signed(1).then(|| n.arg(0))
     }),
+    // srl (sra i32 x, y), 31
+    // -> srl x, 31
     rule(&[Srl], "the sign is read from before an `sra`", |_, n| {
         let [x] = n.arg(0).of(Sra).filter(|_| amount(n) == Some(n.bits() - 1))?;
         Some(x >> n.arg(1))
     }),
+    // srl (mul (zero_extend i32 x), (zero_extend i32 y)), 32
+    // -> zero_extend (mulhu x, y)
     rule(&[Srl, Sra], "the top half of a widened product becomes a high multiply", |c, n| {
         let [a, b] = n.arg(0).of(Mul).filter(|_| n.arg(0).has_one_use())?;
         let (x, y) = (a.arg(0), b.arg(0));
@@ -87,6 +109,8 @@ pub(super) const RULES: &[Rule] = &[
         let extension = if n.op() == Sra { SignExtend } else { ZeroExtend };
         (halves && c.g.gpu.supports(high, x.vt())).then(|| x.binary(high, y).to(extension, n.vt()))
     }),
+    // or (shl i32 x, 7), (srl y, 25)
+    // -> fshr x, y, 25
     rule(&[Or], "two opposite shifts become a funnel shift", |c, n| {
         (n.vt() == Vt::I32 && c.before_legalization()).then_some(())?;
         either_way(n, |a, b| {

@@ -1,19 +1,23 @@
 //! Runs a DAG on concrete inputs, so that a test can compare a graph with its rewritten self.
 //!
 //! Undefined bits take arbitrary values that differ from node to node, and a broken promise or an
-//! oversized shift gives poison. Floats are uninterpreted: an operation on them is a hash of its
-//! operands, which is enough to tell whether lanes and bits end up in the same places.
+//! oversized shift gives poison. Division computes with `f32`, so that is exact. Other floats are
+//! uninterpreted: an operation on them is a hash of its operands, which is enough to tell whether
+//! lanes and bits end up in the same places.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use lowerlens_ir::dag::Op::{self, *};
-use lowerlens_ir::dag::{Dag, Detail, Extension, Flags, Int, Node, NodeId, Value, Vt};
-use num_bigint::BigUint;
+use lowerlens_ir::dag::{
+    Cond, Dag, Detail, Element, Extension, Flags, Int, Node, NodeId, Value, Vt,
+};
+use num_bigint::{BigInt, BigUint};
+use num_traits::{FromPrimitive, ToPrimitive};
 use rustc_hash::FxBuildHasher;
 
-use crate::dag::semantics::{compare, compute};
+use crate::dag::semantics::{compare, compute, is_signed};
 
 /// A value's lanes. `None` is poison.
 pub type Lanes = Vec<Option<Int>>;
@@ -64,7 +68,10 @@ pub fn evaluate(dag: &Dag, inputs: &BTreeMap<String, Lanes>) -> Effect {
         evaluator.results[id] = results.collect();
     }
     let outputs = dag[dag.root].operands.iter().flat_map(|&value| evaluator.lanes(value).clone());
-    Effect { outputs: outputs.collect(), memory: evaluator.memory_after(dag.root) }
+    let mut memory = evaluator.memory_after(dag.root);
+    // Only the legalizer uses the stack here, and what it leaves there is no effect.
+    memory.retain(|&(space, _), _| space != 5);
+    Effect { outputs: outputs.collect(), memory }
 }
 
 /// The same bits in lanes of another width. A lane is poison if any of its bits is.
@@ -94,16 +101,18 @@ impl Evaluator<'_> {
     fn memory_after(&self, chain: Value) -> Memory {
         let mut memory = Memory::new();
         for store in self.dag.postorder([chain.node]).into_iter().map(|id| &self.dag[id]) {
-            let Some(access) = store.access().filter(|_| matches!(store.op, Store | AtomicStore))
-            else {
-                continue;
+            let (value, address) = match store.op {
+                Store | AtomicStore => (store.operands[1], 2),
+                op if op.name() == "AtomicSwap" => (store.operands[2], 1),
+                _ => continue,
             };
-            let (value, vt) = (self.lanes(store.operands[1]), self.dag.vt(store.operands[1]));
+            let access = store.access().expect("a store has a memory operand");
+            let (value, vt) = (self.lanes(value), self.dag.vt(value));
             let width = access.extension.map_or(vt, |(_, memory)| memory).lane_bits();
-            let width = if store.op == AtomicStore { access.bits } else { width };
+            let width = if store.op == Store { width } else { access.bits };
             let narrow = value.iter().map(|lane| Some(lane.as_ref()?.extract(0, width))).collect();
             for (offset, byte) in (0..).zip(recut(&narrow, width, Vt::I8.vector(access.bits / 8))) {
-                memory.insert((access.address_space, self.address(store, 2) + offset), byte);
+                memory.insert((access.address_space, self.address(store, address) + offset), byte);
             }
         }
         memory
@@ -119,6 +128,9 @@ impl Evaluator<'_> {
     fn load(&self, id: NodeId, vt: Vt) -> Lanes {
         let (node, memory) = (&self.dag[id], self.memory_after(self.dag[id].operands[0]));
         let access = node.access().expect("a load has a memory operand");
+        if self.lanes(node.operands[1])[0].is_none() {
+            return vec![None; vt.lane_count() as usize];
+        }
         let byte = |offset| {
             let place = (access.address_space, self.address(node, 1) + offset);
             memory.get(&place).cloned().unwrap_or_else(|| Some(noise(8, place)))
@@ -150,11 +162,12 @@ impl Evaluator<'_> {
             _ if vt == Vt::CHAIN => Vec::new(),
             (_, Detail::Int(int)) => vec![Some(int.clone())],
             (_, Detail::Float(float)) => vec![Some(Int::new(bits, *float))],
+            (FrameIndex, _) => vec![Some(Int::new(bits, id.index() << 12))],
             (Undef, _) => (0..count).map(undefined).collect(),
             (Poison, _) => vec![None; count],
             (CopyFromReg, _) => self.inputs[&self.dag[node.operands[1]].label()].clone(),
             (MergeValues, _) => arg(value.result as usize).clone(),
-            (Load | AtomicLoad, _) => self.load(id, vt),
+            (_, Detail::Access(_)) => self.load(id, vt),
             (Bitcast, _) => recut(arg(0), self.dag.vt(node.operands[0]).lane_bits(), vt),
             (BuildVector | ConcatVectors, _) => all_lanes().map(fit).collect(),
             (ExtractVectorElt | ExtractSubvector, _) => {
@@ -185,7 +198,16 @@ impl Evaluator<'_> {
             let lanes = self.lanes(node.operands[index]);
             lanes[at.min(lanes.len() - 1)].clone()
         };
+        let single = |index: usize| {
+            let is_short = self.dag.vt(node.operands[index]).element == Element::Bf16;
+            Some(f32::from_bits(arg(index)?.to_u32()? << if is_short { 16 } else { 0 }))
+        };
+        // The bits of a NaN are not defined.
+        let of_single = |value: f32| (!value.is_nan()).then(|| Int::new(32, value.to_bits()));
         let holds = |cond: usize| match self.dag[node.operands[cond]].op {
+            CondCode(Cond::Ge) if self.dag.vt(node.operands[0]) == Vt::F32 => {
+                Some(single(0)? >= single(1)?)
+            }
             CondCode(cond) => Some(compare(cond, &arg(0)?, &arg(1)?)),
             _ => None,
         };
@@ -213,26 +235,30 @@ impl Evaluator<'_> {
             }
             // The hardware's estimate is a float's reciprocal, scaled to just under 2^32.
             Urecip => Int::new(32, (4_294_966_784.0 * (arg(0)?.to_u32()? as f32).recip()) as u32),
-            // A float stands for the integer with its bits, as far as these are concerned.
-            FpToSint => arg(0).map(|it| it.signed()).and_then(|it| {
-                Some(Int::new(width, it.clone())).filter(|int| int.signed() == it)
-            })?,
-            FpToUint => arg(0).map(|it| it.unsigned()).and_then(|it| {
-                Some(Int::new(width, it.clone())).filter(|int| int.unsigned() == it)
-            })?,
+            FpToSint | FpToUint => {
+                let exact = BigInt::from_f32(single(0)?.trunc())?;
+                let int = Int::new(width, exact.clone());
+                let back = if node.op == FpToSint { int.signed() } else { int.unsigned() };
+                (back == exact).then_some(int)?
+            }
+            SintToFp | UintToFp if vt.scalar() == Vt::F32 => {
+                let int = if is_signed(node.op) { arg(0)?.signed() } else { arg(0)?.unsigned() };
+                of_single(int.to_f32()?)?
+            }
+            // A `bf16` is the high half of an `f32`. No example rounds one.
+            Bf16ToFp | FpExtend => Int::new(16, 0).concat(&arg(0)?.extract(0, 16)),
+            FpToBf16 => arg(0)?.extract(16, width),
+            Rcp | RcpIntrinsic => of_single(single(0)?.recip())?,
+            Ftrunc => of_single(single(0)?.trunc())?,
+            Fmul => of_single(single(0)? * single(1)?)?,
+            Fma => of_single(single(0)?.mul_add(single(1)?, single(2)?))?,
+            FmadFtzIntrinsic => of_single(single(0)? * single(1)? + single(2)?)?,
             SintToFp => noise(width, &arg(0)?.signed()),
             UintToFp => noise(width, &arg(0)?.unsigned()),
             Fneg => Int::new(width, arg(0)?.unsigned() ^ sign()),
             Fabs => arg(0)?.extract(0, width - 1).extract(0, width),
             Fadd => float(Fadd, &arg(0)?, &arg(1)?),
             Fsub => float(Fadd, &arg(0)?, &Int::new(width, arg(1)?.unsigned() ^ sign())),
-            Fmul => {
-                let [a, b] = [arg(0)?, arg(1)?];
-                let magnitude = float(Fmul, &a.extract(0, width - 1), &b.extract(0, width - 1));
-                magnitude
-                    .extract(0, width - 1)
-                    .concat(&Int::new(1, u8::from(a.is_negative() != b.is_negative())))
-            }
             op => {
                 let args: Vec<Int> = (0..node.operands.len()).map(arg).collect::<Option<_>>()?;
                 keeps_promises(node, &args).then_some(())?;
@@ -250,6 +276,10 @@ fn keeps_promises(node: &Node, args: &[Int]) -> bool {
         Mul => [Umulo, Smulo],
         Or if node.flags.contains(Flags::DISJOINT) => {
             return (args[0].magnitude() & args[1].magnitude()) == BigUint::ZERO;
+        }
+        Sdiv | Udiv if node.flags.contains(Flags::EXACT) => {
+            let rest = if node.op == Sdiv { Srem } else { Urem };
+            return compute(rest, 0, args[0].width(), args).is_some_and(|rest| rest.is_zero());
         }
         ZeroExtend => return !(node.flags.contains(Flags::NNEG) && args[0].is_negative()),
         _ => return true,

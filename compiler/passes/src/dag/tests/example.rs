@@ -111,6 +111,7 @@ impl<'g> Reader<'g> {
         while words.next_if_eq(&")").is_none() {
             let like = match (op, args.last()) {
                 (Op::Load | Op::Store, None) => Vt::I64,
+                (_, None) if op != Op::AtomicStore && head.starts_with("Atomic") => Vt::I64,
                 (Op::ExtractVectorElt | Op::ExtractSubvector | Op::InsertVectorElt, Some(_)) => {
                     Vt::I32
                 }
@@ -161,6 +162,14 @@ impl<'g> Reader<'g> {
                 let load = g.load(vt, self.chain.get(), args[0], access("load", vt));
                 self.chain.set(load.result(1));
                 return load;
+            }
+            _ if op.name().starts_with("Atomic") => {
+                let types = &[vt, Vt::CHAIN][usize::from(op == AtomicStore)..];
+                let args: Vals = [self.chain.get()].iter().chain(args).copied().collect();
+                let detail = Detail::Access(Box::new(access("load store monotonic", vt)));
+                let results = g.node(op, types, &args, detail).results();
+                self.chain.set(results[results.len() - 1]);
+                return if op == AtomicStore { g.int(Vt::I32, 0) } else { results[0] };
             }
             Brcond => {
                 self.chain.set(g.node(

@@ -110,7 +110,7 @@ fn only_a_divergent_product_of_small_values_uses_the_24_bit_multiply() {
         );
         lowered(&text).unwrap().preview(DagStage::Legal, String::new()).output.text
     };
-    assert!(product("").contains("MUL_U24"));
+    assert!(product("").contains("mul.u24"));
     assert!(product("amdgpu_kernel").contains("i32 = mul "));
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use lowerlens_ir::dag::{Dag, Level, Vt};
+use lowerlens_ir::dag::{BlockTrace, Dag, Int, Level, Op, Vt};
 
 use super::evaluator::evaluate;
 use super::example::Example;
+use crate::dag::build::{ROUNDS_UP, prepare, reduction};
 use crate::dag::combine::{Combiner, DEMANDED_RULES, TABLES};
 use crate::dag::gpu::Gpu;
 use crate::dag::graph::Graph;
@@ -29,7 +30,7 @@ const OPERATIONS: &str = "
     (smulfixsat x y B-1:i32) (umulfixsat x y 1:i32)
     (shl x y) (srl x y) (sra x y)
     (shl x 1) (srl x 1) (sra x 1) (shl x B/2) (srl x B/2) (sra x B/2) (shl x B-1) (srl x B-1) (sra x B-1)
-    (shl x (and w:i32 31)) (sra x (and w:i32 31)) (srl x (or (and w:i32 31) 64)) (sra x (or w:i32 64))
+    (shl x (shl w:i32 6)) (shl x (and w:i32 31)) (sra x (and w:i32 31)) (srl x (or (and w:i32 31) 64)) (sra x (or w:i32 64))
     (rotl x y) (rotr x y) (rotl x 3)
     (fshl x y z) (fshr x y z) (fshl x y 5) (fshr x y 5)
     (smin x y) (smax x y) (umin x y) (umax x y) (smax x 0) (smin x -1) (umin x 9) (umax x -9) (smax x min)
@@ -48,7 +49,33 @@ const OPERATIONS: &str = "
 const UP_TO_64_BITS: &str = "
     (udiv x y) (urem x y)
     (sdiv x y) (srem x y)
+    (udiv (zero_extend:T h) (zero_extend:T k))
     (sint_to_fp:f32 x) (uint_to_fp:f64 x) (fp_to_sint:T w:f32) (fp_to_uint:T w:f32)
+    (fp_to_sint:T (sint_to_fp:f32 y)) (fp_to_uint:T (uint_to_fp:f32 y))
+";
+
+/// What `llc`'s IR passes rewrite, if the operands are narrow enough.
+const PREPARED: &str = "
+    (udiv x y)
+    (urem x y)
+    (sdiv x y)
+    (srem x y)
+    (mul x y)
+    (udiv (zero_extend:T h) (zero_extend:T k))
+    (srem (sign_extend:T h) (sign_extend:T k))
+    (mul (zero_extend:T h) (zero_extend:T k))
+    (mul (sign_extend:T h) (sign_extend:T k))
+";
+
+/// For the rules that only one type or one generation reaches. `T` is 16, 32 or 64 bits wide.
+const PARTICULAR: &str = "
+    (umul_lohi u:i32 w:i32) (umul_lohi.1 u:i64 w:i64) (smul_lohi.1 u:i32 w:i32)
+    (uaddsat x y) (usubsat x y) (saddsat x y) (abds x y)
+    (shl w:i128 0) (srl w:i128 128) (extract_vector_elt v:v2i32 w:i1) (extract_vector_elt v:v2i32 (and w:i8 1))
+    (BUILD_VECTOR:v2i16 u:i24 w:i24) (insert_vector_elt v:v2i32 w:i48 1) (extract_vector_elt v:v2i32 (and w:i128 1))
+    (AtomicSwap:i8 64 w:i8) (AtomicLoad:i8 64) (AtomicStore u:i8 128:i64) (AtomicSwap:T 192 x)
+    (bitcast:i16 (select p (bitcast:bf16 u:i16) (load:bf16 64))) (store 128 (bitcast:bf16 w:i16))
+    (fp_extend:f32 (bitcast:bf16 u:i16)) (fp_to_sint:i64 (bitcast:bf16 w:i16))
 ";
 
 const ON_VECTORS: &str = "
@@ -61,13 +88,21 @@ const ON_VECTORS: &str = "
 /// At least one for each rule of the combiner.
 const COMBINES: &str = "
     (merge_values x y) (add x 0) (add 3 x) (sub x x) (umin x x) (or x -1) (sub x 3) (sub -1 x)
+    (add (xor x -1) 1) (sub x (sub 0 y)) (or (and x y) x) (and y (or x y)) (xor (xor x y) x) (rotl x (or y min))
     (add (sub x y) y) (sub (add x y) x) (add x (sub 0 y)) (add (add x 3) 5) (umax (umax x 3) 9)
     (xor (xor x 3) y) (add (or (shl x 2) 1) y) (add (or (shl z 2) 1) 7) (add (shl x 2) (and y 3))
     (ptradd (ptradd x 3) 5) (ptradd y (add x 7)) (ptradd (ptradd z 9) y)
     (mul x 1) (mul x 8) (mul x -4) (mul (shl x 1) 7) (mul (add y 3) 5) (udiv x 4) (urem x 8)
     (sdiv x 4) (srem x 8) (sdiv (srl x 1) (srl y 1)) (srem (srl x 1) (srl y 1))
+    (urem x 1) (srem x -1) (sdiv x -1) (udiv x -1) (urem x -1) (sdiv x min) (srem x min) (sdiv x -8) (srem x -4)
+    (udiv x (shl 2 (and w:i32 3))) (urem x (shl 1 (and w:i32 3))) (sdiv/exact (shl x 2) 4)
+    (sdiv/exact (mul (sign_extend:T h) -6) -6) (udiv/exact (mul (zero_extend:T h) 12) 12) (udiv p q:i1) (srem p q:i1)
+    (sdiv x 3) (sdiv x 7) (sdiv x -7) (sdiv x -3) (srem x 6) (sdiv x max) (sdiv x -5)
     (udiv x 7) (udiv x 14) (urem x 10) (udiv x -3) (udiv (srl x 9) 7) (udiv x 641)
     (and (srl x B-1) 1) (and (any_extend:i64 w:i32) 4294967295) (or (zero_extend:T h) (zero_extend:T k))
+    (and (any_extend:i64 w:i32) 255) (xor (add x (sra x B-1)) (sra x B-1)) (sub (xor y (sra y B-1)) (sra y B-1))
+    (truncate:i16 (sign_extend_inreg w:i32 type:i7)) (and (srl (any_extend:D x) B-1) 1) (freeze (add y 1))
+    (fshl (or x min) (or y 1) 3) (fshr (xor z min) (xor z 1) 3)
     (and (srl x 1) (srl y 1)) (fadd u:f32 (fneg w:f32)) (fsub u:f32 (fneg v:f32))
     (shl (shl x 1) 2) (srl (srl x B-1) 1) (sra (sra x B-1) 1) (shl (srl y 1) 1) (shl (sra y 2) 2) (shl (srl z 1) 2)
     (srl (shl x 1) 1) (srl (shl y 2) 1) (sra (shl z 1) 1) (shl (add x 3) 1) (shl (or y 3) 1) (shl (mul z 3) 1)
@@ -86,6 +121,7 @@ const COMBINES: &str = "
     (setcc x max setugt) (setcc x min setult) (setcc x max setlt) (setcc x min setlt) (setcc x -2 setugt)
     (setcc (add x 3) 5 seteq) (setcc (xor x 3) 5 setne) (setcc (sub x y) 0 seteq) (setcc (add z y) z seteq)
     (setcc (zero_extend:T p) 0 seteq) (setcc p 0 setne) (xor (setcc x y setult) -1) (select (xor p -1) x y)
+    (setcc (sign_extend_inreg x type:H) -1 seteq) (setcc (sign_extend_inreg y type:H) max setne)
     (brcond (xor p q:i1)) (brcond (xor (setcc x y setlt) -1))
     (select p 1:i1 q:i1) (select p q:i1 0) (select p q:i1 1) (select p 0:i1 q:i1) (select p 1 0) (select p 0 -1)
     (select (setcc x y setlt) x y) (select (setcc x y setuge) y x)
@@ -135,15 +171,26 @@ fn illegal_type(dag: &Dag, gpu: Gpu) -> Option<Vt> {
     nodes.flat_map(|(_, node)| node.types.iter().copied()).find(|&vt| !gpu.is_legal(vt))
 }
 
-/// Checks the type legalizer alone, and then every stage of the whole pipeline.
 fn check_stages(formula: &str, vt: Vt, cpu: &str, rng: &mut fastrand::Rng) {
     let gpu = Gpu::named(cpu).unwrap();
     let example = Example::new(formula, vt, gpu);
+    check_lowering(&example, &example.dag, gpu, &format!("{formula} at {vt} on {cpu}"), rng);
+}
+
+/// Checks that `built` does what `example` does: after the type legalizer alone, and then at every
+/// stage of the whole pipeline.
+fn check_lowering(
+    example: &Example,
+    built: &Dag,
+    gpu: Gpu,
+    context: &str,
+    rng: &mut fastrand::Rng,
+) {
     let mut declined = Vec::new();
-    let mut stages = lower::run(&example.dag, gpu, &mut declined).stages;
-    let context = format!("{formula} at {vt} on {cpu}");
+    let block = BlockTrace { stages: vec![built.clone()], ..BlockTrace::default() };
+    let mut stages = lower::run(block, gpu, &mut declined).stages;
     assert_eq!(declined, [""; 0], "{context}");
-    stages[0] = crate::dag::legalize_types(&example.dag, gpu);
+    stages[0] = crate::dag::legalize_types(built, gpu);
     for stage in [0, 2, 3] {
         assert_eq!(illegal_type(&stages[stage], gpu), None, "{context}:\n{}", stages[stage]);
     }
@@ -186,6 +233,78 @@ fn divisions_and_conversions_keep_the_value() {
     });
 }
 
+/// A formula's one operation, and the graph in which `prepare` has replaced it.
+fn prepared(formula: &str, vt: Vt, gpu: Gpu) -> Option<(Example, Dag, &'static str)> {
+    let example = Example::new(formula, vt, gpu);
+    let g = Graph::new(example.dag.clone(), gpu);
+    let op = Op::named(formula[1..].split(' ').next().unwrap());
+    let old = g.val(example.dag.nodes().find(|(_, node)| node.op == op).unwrap().0);
+    let (new, how) = prepare(op, old.arg(0), old.arg(1))?;
+    g.edit().replace_uses(old.value, new.value);
+    Some((example, g.into_dag(), how))
+}
+
+#[test]
+fn what_is_rewritten_before_the_dag_keeps_the_value() {
+    let (mut rng, mut ways) = (fastrand::Rng::with_seed(12), BTreeSet::new());
+    for (index, formula) in lines(PREPARED).enumerate() {
+        let scalars = widths(index, 64, 7).chain([23, 24]).map(Vt::int);
+        for (at, vt) in scalars.chain(["v2i8", "v3i32"].map(Vt::parse)).enumerate() {
+            let gpu = Gpu::named(GPUS[(index + at) % 3]).unwrap();
+            let Some((mut example, dag, how)) = prepared(formula, vt, gpu) else { continue };
+            ways.insert(how);
+            let context = format!("{formula} at {vt}: it {how}");
+            for (inputs, expected) in example.samples(40, &mut rng) {
+                let dividend = inputs.values().next().unwrap()[0].as_ref().unwrap();
+                let may_differ = how == ROUNDS_UP && dividend.magnitude().bit(23);
+                let holds = evaluate(&dag, &inputs).refines(&expected);
+                assert!(holds || may_differ, "{context}\n{dag}{inputs:?}");
+            }
+            example.dag = dag;
+            check_lowering(&example, &example.dag, gpu, &context, &mut rng);
+        }
+    }
+    assert_eq!(ways.len(), 5, "{ways:#?}");
+}
+
+/// The one rewrite that does not keep the value. The model shows what LLVM does, and says so.
+#[test]
+fn llvms_division_of_24_bits_can_round_up() {
+    let gpu = Gpu::named("gfx942").unwrap();
+    let (example, dag, how) = prepared("(udiv x y)", Vt::int(24), gpu).unwrap();
+    let input =
+        |(name, value)| (format!("Register %{name}.i24.0"), vec![Some(Int::new(32, value))]);
+    let inputs = [("x", 16_776_398), ("y", 16_776_399)].map(input).into();
+    assert!(!evaluate(&dag, &inputs).refines(&evaluate(&example.dag, &inputs)));
+    assert_eq!(how, ROUNDS_UP);
+}
+
+#[test]
+fn rules_for_particular_types_keep_the_value() {
+    let mut rng = fastrand::Rng::with_seed(14);
+    for (formula, cpu) in lines(PARTICULAR).flat_map(|formula| GPUS.map(|cpu| (formula, cpu))) {
+        for width in [16, 32, 64] {
+            check_stages(formula, Vt::int(width), cpu, &mut rng);
+        }
+    }
+}
+
+#[test]
+fn a_reduction_takes_in_every_lane() {
+    let (gpu, mut rng) = (Gpu::named("gfx942").unwrap(), fastrand::Rng::with_seed(13));
+    for (op, vt) in [(Op::Add, "v4i32"), (Op::Smin, "v8i8"), (Op::Mul, "v3i48"), (Op::Or, "v1i7")] {
+        let vt = Vt::parse(vt);
+        let lanes = (0..vt.lane_count()).map(|at| format!("(extract_vector_elt x {at})"));
+        let formula = lanes.reduce(|all, lane| format!("({op} {all} {lane})")).unwrap();
+        let example = Example::new(&format!("(freeze {formula})"), vt, gpu);
+        let g = Graph::new(example.dag.clone(), gpu);
+        let find = |op| g.val(example.dag.nodes().find(|(_, node)| node.op == op).unwrap().0);
+        let new = reduction(op, find(Op::ExtractVectorElt).arg(0));
+        g.edit().replace_uses(find(Op::Freeze).value, new.value);
+        check_lowering(&example, &g.dag(), gpu, &formula, &mut rng);
+    }
+}
+
 #[test]
 fn vectors_keep_the_value_and_become_legal() {
     let mut rng = fastrand::Rng::with_seed(9);
@@ -207,6 +326,8 @@ fn vectors_keep_the_value_and_become_legal() {
         "(bitcast:i256 w:v8i32)",
         "(bitcast:v6i8 w:v3i16)",
         "(add w:v2i128 v:v2i128)",
+        "(store 64 w:v3i5) (load:v3i5 64) (load:v4i1 128)",
+        "(store 64 w:v2i4) (store 128 w:v12i1) (load:v6i3 256)",
     ] {
         GPUS.iter().for_each(|cpu| check_stages(cast, Vt::I32, cpu, &mut rng));
     }
@@ -216,7 +337,9 @@ fn vectors_keep_the_value_and_become_legal() {
 fn the_combiner_keeps_the_value_and_ends() {
     let mut rng = fastrand::Rng::with_seed(10);
     for (index, formula) in lines(COMBINES).enumerate() {
-        for width in widths(index, 64, 31).filter(|&width| width > 3) {
+        // Wider divisions never reach the DAG.
+        let widest = if formula.contains("div") || formula.contains("rem") { 64 } else { 256 };
+        for width in widths(index, widest, widest as usize / 2 - 1).filter(|&width| width > 3) {
             check_stages(formula, Vt::int(width), GPUS[(index + width as usize) % 3], &mut rng);
         }
     }
@@ -226,9 +349,10 @@ fn the_combiner_keeps_the_value_and_ends() {
 #[test]
 fn every_combine_keeps_the_value_and_has_an_example() {
     let (gpu, mut rng) = (Gpu::named("gfx942").unwrap(), fastrand::Rng::with_seed(11));
-    let texts = TABLES.into_iter().flatten().map(|rule| rule.text);
-    let mut unproven: BTreeSet<_> = texts.chain(DEMANDED_RULES.iter().map(|rule| rule.1)).collect();
-    unproven.remove("");
+    // Two rules can have the same words, but not the same opcodes as well.
+    let rules = TABLES.into_iter().flatten().map(|rule| (rule.text, rule.ops));
+    let searches = DEMANDED_RULES.iter().map(|rule| (rule.1, &[][..]));
+    let mut unproven: HashSet<_> = rules.chain(searches).collect();
     for (index, formula) in lines(COMBINES).enumerate() {
         for width in widths(index, 256, 61) {
             let example = Example::new(formula, Vt::int(width), gpu);
@@ -264,8 +388,8 @@ fn every_combine_keeps_the_value_and_has_an_example() {
                             node.number, example.dag
                         );
                         if expected.is_defined() {
-                            unproven.remove(rule.text);
-                            unproven.remove(text);
+                            unproven.remove(&(rule.text, rule.ops));
+                            unproven.remove(&(text, &[]));
                         }
                     }
                 }

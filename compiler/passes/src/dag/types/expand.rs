@@ -2,10 +2,10 @@
 
 use lowerlens_ir::dag::{Access, Cond, Extension, Flags, Op, Vt};
 
-use super::{Form, Legalizer, Outcome};
+use super::{Form, Legalizer, Outcome, stack};
 use crate::dag::gpu::{TypeAction, shift_amount_type};
 use crate::dag::graph::{Val, Vals};
-use crate::dag::known::low;
+use crate::dag::mask::low;
 
 pub(super) type Halves<'g> = [Val<'g>; 2];
 
@@ -131,7 +131,7 @@ impl<'g> Legalizer<'g> {
                     found.select(first.unary(nonzero), second.unary(op) + g.int(half, half.bits()));
                 ([count, zero()], "counts on into the second half only if the first is zero")
             }
-            Shl | Srl | Sra => shift(op, self.halves(a)?, b),
+            Shl | Srl | Sra => shift(n, self.halves(a)?),
             Rotl | Rotr => {
                 let funnel = g.make(if op == Rotl { Fshl } else { Fshr }, n.vt(), &[a, a, b]);
                 (funnel.split(), "is a funnel shift of the value with itself")
@@ -177,11 +177,8 @@ impl<'g> Legalizer<'g> {
 
 /// A shift moves bits from the `near` half into the `far` one. Seen that way, a right shift is a
 /// left shift with the halves exchanged.
-fn shift<'g>(
-    op: Op,
-    [low_half, high_half]: Halves<'g>,
-    amount: Val<'g>,
-) -> (Halves<'g>, &'static str) {
+fn shift<'g>(n: Val<'g>, [low_half, high_half]: Halves<'g>) -> (Halves<'g>, &'static str) {
+    let (op, amount) = (n.op(), n.arg(1));
     let (bits, left) = (low_half.bits(), op == Op::Shl);
     let (near, far) = if left { (low_half, high_half) } else { (high_half, low_half) };
     let (onward, back) = if left { (Op::Shl, Op::Srl) } else { (Op::Srl, Op::Shl) };
@@ -204,16 +201,20 @@ fn shift<'g>(
     }
     let known = amount.known();
     let beyond = low(amount.bits()) & !low(bits.ilog2());
-    if known.one & beyond != 0 {
+    if !(known.one & beyond).is_empty() {
         let moved = near.binary(op, amount & amount.like(bits - 1));
         return (in_order(emptied(), moved), "is known to move one half into the other's place");
     }
-    if known.zero & beyond == beyond && amount.bits() <= 128 {
+    if beyond.is_within(known.zero) {
         // In two steps, since a single one would be by the whole width when the amount is zero.
         let carried =
             near.binary(back, amount.like(1)).binary(back, amount ^ amount.like(bits - 1));
         let joined = far.binary(onward, amount) | carried;
         return (in_order(near.binary(op, amount), joined), "is known to be by less than a half");
+    }
+    if !n.g.gpu.is_legal(low_half.vt()) {
+        let how = "goes through the stack, where the address does most of the shift";
+        return (stack::shift(n).split(), how);
     }
     let width = amount.like(bits);
     let (short, none) =

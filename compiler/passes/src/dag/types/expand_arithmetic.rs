@@ -16,7 +16,7 @@ impl<'g> Legalizer<'g> {
             value.split()
         };
         Some(match op {
-            Add | Sub | Addc | Subc | Adde | Sube | UaddoCarry | UsuboCarry => {
+            Add | Ptradd | Sub | Addc | Subc | Adde | Sube | UaddoCarry | UsuboCarry => {
                 (self.carry_chain(n, half)?, "passes the low half's carry on to the high half")
             }
             Uaddo if b.is_one() => {
@@ -55,7 +55,7 @@ impl<'g> Legalizer<'g> {
                 let weight = (b.like(1) << half.bits()).binary(Urem, b).to(Truncate, half);
                 let reduce = |value: Val<'g>| value.binary(Urem, divisor);
                 let remainder = reduce(reduce(high) * weight + reduce(low));
-                ([remainder, low.like(0)], "adds up the halves' own remainders")
+                ([remainder, low.like(0)], "adds up their remainders (LLVM 22 aborts here)")
             }
             Smin | Smax | Umin | Umax => self.min_max(n)?,
             Abs if a.fits_signed(half.bits()) => {
@@ -79,7 +79,7 @@ impl<'g> Legalizer<'g> {
         use Op::*;
         let (op, a, b) = (n.op(), self.halves(n.arg(0))?, self.halves(n.arg(1))?);
         let (first, next, carry_type) = match op {
-            Add | Addc => (Addc, Adde, Vt::GLUE),
+            Add | Ptradd | Addc => (Addc, Adde, Vt::GLUE),
             Sub | Subc => (Subc, Sube, Vt::GLUE),
             _ => (op, op, n.result(1).vt()),
         };
@@ -87,7 +87,7 @@ impl<'g> Legalizer<'g> {
         let count = if first == next { 3 } else { 2 };
         let [low, carry] = self.g.make_two(first, [half, carry_type], &operands[..count]);
         let [high, carry] = self.g.make_two(next, [half, carry_type], &[a[1], b[1], carry]);
-        if !matches!(op, Add | Sub) {
+        if !matches!(op, Add | Ptradd | Sub) {
             self.replace(n.result(1), carry);
         }
         Some([low, high])

@@ -11,6 +11,7 @@ mod expand_arithmetic;
 mod half_floats;
 mod operands;
 mod promote;
+mod stack;
 mod vectors;
 
 use std::cell::RefCell;

@@ -2,6 +2,7 @@
 
 use lowerlens_ir::dag::{Access, Cond, Extension, Op, Vt};
 
+use super::vectors::is_packed;
 use super::{Legalizer, Outcome};
 use crate::dag::combine::simplify_comparison;
 use crate::dag::graph::{Val, Vals};
@@ -30,6 +31,7 @@ impl<'g> Legalizer<'g> {
                 };
                 (n.with_args(&args), "extends both sides first")
             }
+            Store if x.vt().is_vector() && is_packed(n) => self.vector_operand(n, index)?,
             Store if index == 1 => {
                 let extension = Some((Extension::Truncate, n.memory_type()));
                 let store = g.store(n.arg(0), wide, n.arg(2), Access { extension, ..n.access()? });

@@ -3,6 +3,7 @@
 use lowerlens_ir::dag::{Access, Cond, Detail, Extension, Int, Op, Vt};
 
 use super::half_floats::to_bits;
+use super::vectors::is_packed;
 use super::{Form, Legalizer, Outcome};
 use crate::dag::expansions;
 use crate::dag::gpu::TypeAction;
@@ -14,6 +15,9 @@ impl<'g> Legalizer<'g> {
         if matches!(n.op(), Op::Rotl | Op::Rotr) {
             let how = "becomes two shifts, since the bits must wrap at the old width";
             return Some((Form::Replaced([expansions::rotate(n)][..].into()), how));
+        }
+        if n.op() == Op::Load && wide.is_vector() && is_packed(n) {
+            return self.packed_load(n);
         }
         let (value, how) = self
             .promote_arithmetic(n, wide)
@@ -72,7 +76,7 @@ impl<'g> Legalizer<'g> {
             }
             Fshl | Fshr => self.promote_funnel_shift(n, wide)?,
             Abs if !g.gpu.supports(Abs, wide) && !g.gpu.has(Smax, wide) && !wide.is_vector() => {
-                (expansions::abs(a).to(AnyExtend, wide), "flips and adds the sign")
+                (expansions::abs(a.unary(Freeze)).to(AnyExtend, wide), "flips and adds the sign")
             }
             Abs => (self.extended(a, true)?.unary(Abs), "sign-extends its operand first"),
             Scmp | Ucmp => (g.make(op, wide, &[a, b]), "gives -1, 0 or 1 in the wider type"),
@@ -227,7 +231,11 @@ impl<'g> Legalizer<'g> {
             BuildPair => (a.join(b).to(AnyExtend, wide), "joins its halves with a shift"),
             FpToSint | FpToUint => {
                 let promise = if op == FpToSint { AssertSext } else { AssertZext };
-                let converted = a.to(op, wide).binary(promise, g.type_operand(n.vt().scalar()));
+                // The wider type has room for a sign, so the signed conversion can serve both.
+                let is_native = wide.scalar() == Vt::I32 && !g.gpu.has_16_bit_instructions();
+                let converted = a
+                    .to(if is_native { op } else { FpToSint }, wide)
+                    .binary(promise, g.type_operand(n.vt().scalar()));
                 (converted, "converts to the wider type, where a defined result is the same")
             }
             FpToSintSat | FpToUintSat | FpToFp16 | FpToBf16 | Setcc | ExtractVectorElt

@@ -101,6 +101,7 @@ impl<'g> Legalizer<'g> {
             _ => return None,
         };
         let parts: Vals = match n.op() {
+            Op::Load if is_packed(n) => return self.packed_load(n),
             Op::Load => self.load_parts(n, vt, starts)?,
             _ => {
                 starts.iter().map(|&start| self.result_part(n, vt, start)).collect::<Option<_>>()?
@@ -189,6 +190,12 @@ impl<'g> Legalizer<'g> {
             .then(|| (pointer.offset(bytes), Access { extension, ..access.part(bytes, memory) }))
     }
 
+    pub(super) fn packed_load(&self, n: Val<'g>) -> Outcome<Form<'g>> {
+        let bits = self.g.load(Vt::int(n.vt().bits()), n.arg(0), n.arg(1), n.access()?);
+        let results = [bits.bitcast(n.vt()), bits.result(1)];
+        Some((Form::Replaced(results[..].into()), "reads its lanes as one integer"))
+    }
+
     fn load_parts(&self, n: Val<'g>, vt: Vt, starts: &[u32]) -> Option<Vals<'g>> {
         let (g, own) = (self.g, n.vt().lane_count());
         let load = |vt: Vt, start: u32| {
@@ -234,6 +241,10 @@ impl<'g> Legalizer<'g> {
                 (g.make(op, vt, &args), "reads the half that holds its lanes")
             }
             Op::ExtractVectorElt => (g.make(op, vt, &[low, n.arg(1)]), "reads the wider vector"),
+            Op::Store if is_packed(n) => {
+                let bits = x.bitcast(Vt::int(x.vt().bits()));
+                (n.with_arg(index, bits), "writes its lanes as one integer")
+            }
             Op::Store => {
                 let store = |value: Val<'g>, start: u32| {
                     let (pointer, mut access) = self.place(n, n.arg(2), value.vt(), start)?;
@@ -270,6 +281,12 @@ impl<'g> Legalizer<'g> {
             _ => (g.vector(vt, self.lanes_of(n)?), "is rebuilt lane by lane"),
         })
     }
+}
+
+/// Whether a load or store moves lanes that share bytes.
+pub(super) fn is_packed(n: Val) -> bool {
+    let is_plain = n.access().is_some_and(|access| access.extension.is_none());
+    is_plain && !n.memory_type().lane_bits().is_multiple_of(8)
 }
 
 /// Cuts an integer into `count` pieces, by halves where it can.
