@@ -3,6 +3,7 @@
 
 use lowerlens_ir::dag::{Cond, Int, Op, Vt};
 
+use super::gpu::TypeAction;
 use super::graph::Val;
 use super::semantics::is_signed;
 
@@ -58,9 +59,12 @@ pub(super) fn winning_conditions(op: Op) -> (Cond, Cond) {
 
 /// The least signed value of `like`'s type where `negative` holds, and else the greatest.
 fn signed_limit<'g>(negative: Val<'g>, like: Val<'g>) -> Val<'g> {
-    let [min, max] =
-        [Int::signed_min, Int::signed_max].map(|of| like.like(of(like.bits()).signed()));
+    let [min, max] = signed_limits(like);
     negative.select(min, max)
+}
+
+fn signed_limits(like: Val<'_>) -> [Val<'_>; 2] {
+    [Int::signed_min, Int::signed_max].map(|of| like.like(of(like.bits()).signed()))
 }
 
 fn saturating(n: Val<'_>) -> (Val<'_>, &'static str) {
@@ -136,7 +140,11 @@ fn fixed_point(n: Val<'_>) -> Option<Val<'_>> {
         _ if scale >= bits => return Some(high),
         _ => n.g.make(Op::Fshr, n.vt(), &[high, low, n.like(scale)]),
     };
+    let is_expanded = matches!(n.g.gpu.type_action(n.vt()), TypeAction::Expand(_));
     Some(match op {
+        Op::Umulfixsat | Op::Smulfixsat if is_expanded && scale != 0 => {
+            saturated_by_halves(is_signed(op), value, high.split(), scale)
+        }
         Op::Umulfixsat => {
             let room = n.like(Int::low_bits(bits, scale).unsigned());
             high.compare(Cond::Ugt, room).select(n.like(-1), value)
@@ -147,6 +155,34 @@ fn fixed_point(n: Val<'_>) -> Option<Val<'_>> {
         }
         _ => value,
     })
+}
+
+/// `value`, or the limit if the product's high part, given in halves, does not fit in `scale` bits.
+fn saturated_by_halves<'g>(
+    signed: bool,
+    value: Val<'g>,
+    [low, high]: [Val<'g>; 2],
+    scale: u32,
+) -> Val<'g> {
+    let (half, zero) = (low.bits(), low.like(0));
+    if !signed {
+        let excess = if scale < half { (low >> scale) | high } else { high >> (scale - half) };
+        return excess.compare(Cond::Ne, zero).select(value.like(-1), value);
+    }
+    let bound = value.like(Int::low_bits(value.bits(), scale - 1).unsigned());
+    let passes = |cond: Cond, bound: Val<'g>| {
+        let [bound_low, bound_high] = bound.split();
+        let by_high = high.compare(cond, bound_high);
+        match scale > half {
+            true => by_high,
+            false => {
+                let by_low = low.compare(cond.unsigned(), bound_low);
+                by_high | (high.compare(Cond::Eq, bound_high) & by_low)
+            }
+        }
+    };
+    let [min, max] = signed_limits(value);
+    passes(Cond::Lt, !bound).select(min, passes(Cond::Gt, bound).select(max, value))
 }
 
 pub(super) fn abs(a: Val<'_>) -> Val<'_> {

@@ -28,6 +28,8 @@ const OPERATIONS: &str = "
     (smulfix x y 0:i32) (umulfix x y B/2:i32)
     (smulfixsat x y 0:i32) (umulfixsat x y B:i32)
     (smulfixsat x y B-1:i32) (umulfixsat x y 1:i32)
+    (smulfixsat x y B/2:i32) (umulfixsat x y B/2:i32)
+    (smulfixsat x y 1:i32) (umulfixsat x y B-1:i32)
     (shl x y) (srl x y) (sra x y)
     (shl x 1) (srl x 1) (sra x 1) (shl x B/2) (srl x B/2) (sra x B/2) (shl x B-1) (srl x B-1) (sra x B-1)
     (shl x (shl w:i32 6)) (shl x (and w:i32 31)) (sra x (and w:i32 31)) (srl x (or (and w:i32 31) 64)) (sra x (or w:i32 64))
