@@ -122,7 +122,7 @@ pub(super) const RULES: &[Rule] = &[
         };
         either_way(n, |both, x| {
             let [a, b] = both.of(inner)?;
-            let other = if a == x { b } else { Some(a).filter(|_| b == x)? };
+            let other = if a == x { b } else { (b == x).then_some(a)? };
             Some(if inner == Xor { other } else { x })
         })
     }),

@@ -115,6 +115,32 @@ fn only_a_divergent_product_of_small_values_uses_the_24_bit_multiply() {
 }
 
 #[test]
+fn what_llc_rewrites_first_is_told_with_the_built_dag() {
+    let told = |(ty, operation): (&str, &str)| {
+        let text = format!(
+            "define {ty} @f(ptr %p, {ty} %a, <4 x i8> %v) {{\n  %r = {operation}\n  ret {ty} %r\n}}\n"
+        );
+        reasons(&lowered(&text).unwrap().preview(DagStage::Built, String::new()))
+    };
+    let cases = [
+        ("i13", "srem i13 1000, %a"),
+        ("i31", "udiv i31 1000000000, %a"),
+        ("i48", "udiv i48 1000, %a"),
+        ("i65", "udiv i65 %a, 3"),
+        ("i8", "call i8 @llvm.vector.reduce.umax.v4i8(<4 x i8> %v)"),
+        ("i8", "atomicrmw add ptr %p, i8 %a monotonic"),
+    ];
+    expect![[r#"
+        1: `llc` rewrites `srem i13` before it builds the DAG: it has operands of at most 24 bits, so it divides in floats
+        1: `llc` rewrites `udiv i31` before it builds the DAG: it multiplies by a float reciprocal, and corrects the result twice
+        1: `llc` replaces `udiv` of more than 64 bits with a loop that finds one bit at a time before it builds the DAG; the model keeps one opaque node
+        1: `llc` rewrites a reduction into `umax`s before it builds the DAG
+        1: `llc` moves an atomic update of `i8` to the word that holds it before it builds the DAG, mostly in a compare-and-swap loop; the model keeps the narrow node
+    "#]]
+    .assert_eq(&cases.map(told).concat());
+}
+
+#[test]
 fn builds_blocks_memory_and_opaque_nodes() {
     let text = "\
 define amdgpu_kernel void @k(ptr addrspace(1) %p, i8 %n) {
