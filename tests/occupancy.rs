@@ -131,7 +131,8 @@ define amdgpu_kernel void @f(i32 %n) {
 #[ignore = "needs LLVM 22"]
 fn an_alloca_of_unknown_size_is_no_spill() {
     let text = show(&["occupancy"], ALLOCAS).stdout;
-    assert_has(&text, &["scratch bytes   ≥ ", "of padding and what an `alloca`", "Line 4: This"]);
+    assert_has(&text, &["scratch bytes   >= ", "of padding and what an `alloca`", "Line 4: This"]);
+    assert!(text.is_ascii(), "{text}");
 }
 
 #[test]

@@ -1,4 +1,6 @@
 //! The findings as text, whose lines link to the source.
+//!
+//! Its own words are ASCII, since VS Code boxes any other character in an untrusted workspace.
 
 use std::cmp::Reverse;
 
@@ -112,14 +114,14 @@ impl Page<'_> {
         let figures = listed.iter().map(|((_, figure), _)| figure.len()).max().unwrap_or(0);
         let places = listed.iter().map(|(_, (place, _))| place.chars().count()).max().unwrap_or(0);
         for ((source, figure), (place, code)) in listed {
-            let cut = if code.chars().count() > QUOTED_CHARS { "…" } else { "" };
+            let cut = if code.chars().count() > QUOTED_CHARS { "..." } else { "" };
             self.line(
                 &format!("    {figure:>figures$}  {place:places$}  {code:.QUOTED_CHARS$}{cut}"),
                 Some(*source),
             );
         }
         if rows.len() > LISTED {
-            self.line(&format!("    … and {} more lines", rows.len() - LISTED), None);
+            self.line(&format!("    ... and {} more lines", rows.len() - LISTED), None);
         }
     }
 
@@ -130,9 +132,9 @@ impl Page<'_> {
                     return "-".to_owned();
                 };
                 let bound = match *name {
-                    "occupancy" if cost.has_dynamic_lds => "≤ ",
-                    "LDS bytes" if cost.has_dynamic_lds => "≥ ",
-                    "scratch bytes" if cost.frame.is_dynamic => "≥ ",
+                    "occupancy" if cost.has_dynamic_lds => "<= ",
+                    "LDS bytes" if cost.has_dynamic_lds => ">= ",
+                    "scratch bytes" if cost.frame.is_dynamic => ">= ",
                     _ => "",
                 };
                 match get(now).map_or(0, |before| i64::from(value) - i64::from(before)) {
