@@ -17,6 +17,7 @@ mod update;
 use std::path::PathBuf;
 
 pub use filecheck::Mismatch;
+pub use sandbox::end_runs;
 pub use script::{Run, Script};
 pub use update::Updater;
 

@@ -4,17 +4,48 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{env, fs, io};
+use std::{env, fs, io, thread};
 
 use tempfile::TempDir;
 
-use crate::process::{Bounds, CommandLine, Process, RawOutput, Surroundings};
+use crate::process::{Bounds, CommandLine, POLL, Process, RawOutput, Surroundings, lock};
 use crate::{Cancel, Failure, FailureKind, Limits, Toolchain};
 
 /// For all commands together. A build with assertions takes minutes on LLVM's largest tests.
 const PATIENCE: Duration = Duration::from_secs(300);
+
+/// How long the program's end waits for the runs that it has cancelled.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The root of each sandbox that exists, and what ends its run.
+static LIVE: Mutex<Vec<(PathBuf, Cancel)>> = Mutex::new(Vec::new());
+
+/// Ends every run and waits until its folder is gone. For a program that is about to exit.
+pub fn end_runs() {
+    let deadline = Instant::now() + GRACE;
+    while Instant::now() < deadline && !lock(&LIVE).is_empty() {
+        lock(&LIVE).iter().for_each(|(_, cancel)| cancel.cancel());
+        thread::sleep(POLL);
+    }
+}
+
+/// A place in `LIVE`.
+struct Listed(PathBuf);
+
+impl Listed {
+    fn new(root: &Path, cancel: &Cancel) -> Self {
+        lock(&LIVE).push((root.into(), cancel.clone()));
+        Self(root.into())
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        lock(&LIVE).retain(|(root, _)| *root != self.0);
+    }
+}
 
 pub(super) struct Sandbox<'a> {
     pub saved: PathBuf,
@@ -29,6 +60,8 @@ pub(super) struct Sandbox<'a> {
     deadline: Instant,
     cancel: &'a Cancel,
     _root: TempDir,
+    /// Last, so that it is dropped when the folder is gone.
+    _listed: Listed,
 }
 
 impl<'a> Sandbox<'a> {
@@ -45,6 +78,7 @@ impl<'a> Sandbox<'a> {
         search.retain(|folder| folder.is_absolute());
         let create = || -> io::Result<Self> {
             let root = tempfile::Builder::new().prefix("lowerlens-").tempdir()?;
+            let listed = Listed::new(root.path(), cancel);
             let name = saved.file_name().unwrap_or("test".as_ref());
             let (source, folder) = (root.path().join("source"), root.path().join("run"));
             fs::create_dir(&source)?;
@@ -61,6 +95,7 @@ impl<'a> Sandbox<'a> {
                 deadline: Instant::now() + PATIENCE,
                 cancel,
                 _root: root,
+                _listed: listed,
             })
         };
         create().map_err(|error| Failure::inapplicable(format!("cannot copy the test: {error}")))

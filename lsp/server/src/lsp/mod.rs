@@ -50,6 +50,7 @@ pub fn serve(settings: Settings) -> anyhow::Result<Infallible> {
         transport::serve(service, socket).await;
         server
     });
+    lowerlens_llvm::lit::end_runs();
     server.remove_shown_files();
     std::process::exit(i32::from(!server.is_shut_down.load(Ordering::Relaxed)))
 }
