@@ -152,6 +152,14 @@ end:
 }
 
 #[test]
+fn a_division_that_llc_rewrites_before_the_dag_says_so_once() {
+    let text = "define i128 @f(i128 %a, i128 %b) {\n  %q = udiv i128 %a, %b\n  ret i128 %q\n}\n";
+    let mut client = builtin();
+    let hover = File::open(&mut client, LL, text).hover(&mut client, "udiv");
+    assert_eq!(section(&hover, "SelectionDAG").matches("`llc` replaces").count(), 1, "{hover}");
+}
+
+#[test]
 fn with_no_llvm_the_built_in_engine_answers_and_says_what_is_missing() {
     let mut client = start(without_llvm(), json!({}));
     let hover = File::open(&mut client, LL, KERNEL).hover(&mut client, "alloca %Pair");

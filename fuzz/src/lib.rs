@@ -1,6 +1,7 @@
 //! What the fuzz targets do with a text. Each looks for panics, hangs and runaway memory.
 
 use std::hint::black_box;
+use std::sync::Once;
 
 use lowerlens_db::{Document, Snapshot};
 use lowerlens_ide::Subject;
@@ -13,6 +14,11 @@ use lowerlens_llvm::{Job, Options};
 use lowerlens_syntax::Language;
 
 pub fn open(text: &str, language: Language) -> Snapshot {
+    // Handing work to other threads would take most of the time, and blur the coverage.
+    static ONE_THREAD: Once = Once::new();
+    ONE_THREAD.call_once(|| {
+        _ = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global();
+    });
     Document::new(text, language).expect("a fuzzer's input is small").snapshot()
 }
 

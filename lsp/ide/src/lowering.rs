@@ -262,17 +262,20 @@ impl<'a> Hover<'a> {
         use NamedStage::*;
         let Some(Answer { preview: built, .. }) = self.answer(DagBuilt) else { return };
         let mut steps = vec![("as built", self.code(&built.output))];
-        let mut reasons = Vec::new();
+        let from_the_start = self.reasons(built);
+        let mut reasons = from_the_start.clone();
         let later =
             [(DagCombined, "combined"), (DagTypes, "after type legalization"), (DagLegal, "final")];
         for (stage, label) in later {
             let Some(Answer { preview, .. }) = self.answer(stage) else { continue };
             if preview.engine == built.engine && preview.fate(self.line.number).is_some() {
                 steps.push((label, self.code(&preview.output)));
-                reasons.extend(self.reasons(preview));
+                reasons.extend(
+                    self.reasons(preview).into_iter().filter(|it| !from_the_start.contains(it)),
+                );
             }
         }
-        if steps.len() > 1 {
+        if steps.len() > 1 || !reasons.is_empty() {
             self.heading("SelectionDAG", built);
             self.steps(Syntax::Dag, steps);
             self.explain(Syntax::Dag, &reasons);

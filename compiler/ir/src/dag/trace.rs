@@ -6,7 +6,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashSet;
 use strum::{EnumIter, IntoEnumIterator};
 
-use super::{Dag, Step};
+use super::{Dag, Phase, Step};
 use crate::preview::{Change, Engine, Fate, Lines, Link, Listing, NamedStage, Preview, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumIter)]
@@ -128,7 +128,9 @@ impl Trace {
         let mut reasons = Vec::new();
         for (block, dag) in self.graphs(stage) {
             let remaining: FxHashSet<_> = dag.nodes().filter_map(|(_, node)| node.line).collect();
-            for step in block.steps.iter().filter(|step| step.phase.stage() == stage) {
+            // What `llc` did before the DAG explains its nodes at every stage.
+            let is_told = |step: &&Step| step.phase.stage() == stage || step.phase == Phase::Build;
+            for step in block.steps.iter().filter(is_told) {
                 reasons.extend(lines.has(step.line).then(|| step.reason()).flatten());
                 reasons
                     .extend(step.absorptions(|line| lines.has(line) && !remaining.contains(&line)));

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use lowerlens_syntax::Name;
 use lowerlens_syntax::ll::{self, StatementKind, TokenKind};
-use lowerlens_syntax::{LineIndex, Name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Code, Flow, Instruction, Tags, hash_of};
@@ -21,7 +21,9 @@ pub(super) fn function<'a>(module: &'a str, name: &Name) -> Option<&'a str> {
 
 pub(super) fn read(code: &mut Code<'_>, tags: &Tags) {
     let tree = ll::Tree::new(code.text);
-    let lines = LineIndex::new(code.text);
+    // As in every listing, and unlike in a source, a lone carriage return ends no line.
+    let breaks: Vec<_> = memchr::memchr_iter(b'\n', code.text.as_bytes()).collect();
+    let line = |at: usize| breaks.partition_point(|&end| end < at) as u32;
     for entity in &tree.entities {
         let Some(body) = &entity.body else { continue };
         let is_ours = |token| {
@@ -44,7 +46,7 @@ pub(super) fn read(code: &mut Code<'_>, tags: &Tags) {
             let range = tree.range(tokens.clone());
             let location = tokens.clone().find(|&token| tree.spelling(token) == "!dbg");
             code.instructions.push(Instruction {
-                lines: lines.line(range.start())..lines.line(range.end()) + 1,
+                lines: line(range.start().into())..line(usize::from(range.end()) - 1) + 1,
                 opcode: tree.spelling(tokens.start + if has_result { 2 } else { 0 }),
                 source: location.and_then(|token| tags.source(tree.spelling(token + 1))),
                 shape: hash_of(telling(&tree, tokens.clone()).map(|token| tree.spelling(token))),
@@ -82,4 +84,19 @@ fn telling(tree: &ll::Tree<'_>, tokens: Range<usize>) -> impl Iterator<Item = us
     (tokens.start..end).filter(|&token| {
         !matches!(tree.kind(token), TokenKind::MetadataId | TokenKind::AttributeGroup)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::code::{Code, Dialect, Tags};
+
+    #[test]
+    fn an_instruction_lies_within_the_lines_of_its_listing() {
+        for end in ["ret void\n}", "ret \"void\n"] {
+            let text = format!("define void @f() {{ ;\r\r\r\n  fence seq_cst\n  {end}");
+            let code = Code::read(Dialect::Ir, &text, &Tags::default());
+            let lines: Vec<_> = code.instructions.into_iter().map(|it| it.lines).collect();
+            assert_eq!(lines, [1..2, 2..3]);
+        }
+    }
 }

@@ -5,6 +5,7 @@ mod run_line;
 
 use std::fmt;
 
+use lowerlens_ir::amdgpu::Processor;
 use lowerlens_syntax::{Clue, EntityId, EntityKind, Source, Space};
 
 pub use flags::Flag;
@@ -247,16 +248,8 @@ impl fmt::Display for Target {
 }
 
 pub(crate) fn generation(cpu: &str, triple: &str) -> u32 {
-    let numbered = || {
-        let number = cpu.strip_prefix("gfx")?;
-        let major = number.split_once('-').map(|(major, _)| major);
-        major.or(number.get(..number.len().checked_sub(2)?))?.parse().ok()
-    };
-    match cpu {
-        "bonaire" | "hawaii" | "kabini" | "kaveri" | "mullins" => 7,
-        "carrizo" | "fiji" | "iceland" | "polaris10" | "polaris11" | "stoney" | "tonga" => 8,
-        _ => numbered().unwrap_or(if triple.contains("amdhsa") { 7 } else { 6 }),
-    }
+    let named = Processor::named(cpu).filter(|_| !matches!(cpu, "" | "generic"));
+    named.map_or(if triple.contains("amdhsa") { 7 } else { 6 }, Processor::generation)
 }
 
 fn convention(function: &str) -> Option<&str> {
