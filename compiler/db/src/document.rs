@@ -127,7 +127,11 @@ impl Document {
         let (cutter, start) = slots
             .get(first)
             .map_or((Cutter::new(self.language), offset(0)), |slot| (slot.before, slot.start));
-        let lines = rope.lines_at(rope.byte_to_line(start.into())).map(Cow::from);
+        // A rope gives lines slowly, and cutting is nearly always back in step at the next item.
+        let next = slots.get(untouched).map_or(rope.len_bytes(), |slot| slot.start.into());
+        let touched = String::from(rope.byte_slice(usize::from(start)..next));
+        let rest = rope.byte_slice(next..).lines().map(Cow::from);
+        let lines = lines(&touched).map(Cow::Borrowed).chain(rest);
         let mut end = slots.len();
         let items = cut(cutter, start, lines, |start, before| {
             let same = slots[untouched..].binary_search_by_key(&start, |slot| slot.start);

@@ -112,7 +112,7 @@ pub(crate) fn preview(
     } else {
         let function = queries::reading(db, item).entities.iter().find_map(ll::Entity::as_function);
         let function = function.ok_or(Declined::Inapplicable("this is no function".into()))?;
-        of_function(function, item.text(db), &module, stage, &processor)
+        of_function(function, item.text(db), &module, stage, &processor, lines)
     };
     Ok(Arc::new(Preview { target: processor.label, ..preview? }))
 }
@@ -174,6 +174,7 @@ fn of_function(
     module: &dyn ll::Definitions,
     stage: NamedStage,
     processor: &Processor,
+    lines: Lines,
 ) -> Result<Preview, Declined> {
     let rewrite = match stage {
         NamedStage::Sroa => sroa::run(function, module),
@@ -183,7 +184,7 @@ fn of_function(
         }
         _ => return Err(not_built_in(stage)),
     };
-    Ok(rewrite.preview(function, text, stage, String::new()))
+    Ok(rewrite.preview(function, text, stage, lines))
 }
 
 fn of_machine_function(

@@ -26,10 +26,11 @@ pub(crate) fn exports(db: &dyn Database, item: ItemInput) -> Arc<Exports> {
             let symbols = tree.entities.iter().map(|entity| tree.defined_symbol(entity)).collect();
             Exports { symbols, interface: ll::Interface::read(&tree) }
         }
-        _ => {
-            let symbols = outline(db, item).entities.iter().map(|it| it.symbol.clone()).collect();
-            Exports { symbols, ..Exports::default() }
-        }
+        ItemKind::MachineFunction => Exports {
+            symbols: [syntax::mir::Tree::symbol(item.text(db))].into(),
+            ..Exports::default()
+        },
+        _ => Exports::default(),
     })
 }
 

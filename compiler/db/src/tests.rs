@@ -92,7 +92,7 @@ fn an_edit_to_one_machine_function_leaves_the_others_alone() {
     };
     let mut watched = Watched::new(&(function("f") + &function("g")), Language::Mir);
     let ran = watched.replace("i32 1", "i32 2");
-    assert_eq!(ran, ["diagnostics 0", "machine_reading 0", "outline 0", "preview"]);
+    assert_eq!(ran, ["diagnostics 0", "exports 0", "machine_reading 0", "outline 0", "preview"]);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::fmt::Display;
 
 use lowerlens_ir::ll::{
-    Arg, AttrKind, Block, Entity, Function, Inst, InstData, Module, Scope, Value, print_function,
-    print_module,
+    Arg, AttrKind, Block, Function, Inst, InstData, Module, Printer, Scope, Value,
 };
-use lowerlens_ir::preview::{Change, Engine, Fate, Link, Listing, NamedStage, Preview, Reason};
+use lowerlens_ir::preview::{
+    Change, Engine, Fate, Lines, Link, Listing, NamedStage, Preview, Reason,
+};
 use lowerlens_syntax::{LineIndex, Name};
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The result of a pass over one function.
@@ -68,12 +68,13 @@ impl Remark {
 
 impl Rewrite {
     /// `source` is the function that the pass was given, and `text` the item that it was read from.
+    /// For one line, the text is only the instructions that came from it.
     pub fn preview(
         self,
         source: &Function,
         text: &str,
         stage: NamedStage,
-        target: String,
+        wanted: Lines,
     ) -> Preview {
         let lines = SourceLines::new(source, text);
         let result = self.function.as_ref().unwrap_or(source);
@@ -81,16 +82,23 @@ impl Rewrite {
         for origin in &self.origins {
             origins.entry(origin.new).or_default().push(origin);
         }
-        let printed = print_function(result);
+        // Each with whether it is inferred.
+        let sources = |inst: Inst| {
+            let others = origins.get(&inst).into_iter().flatten();
+            let others = others.filter_map(|it| Some((lines.of(it.old.into())?, it.inferred)));
+            lines.of_data(&result[inst]).map(|line| (line, false)).into_iter().chain(others)
+        };
+        let is_wanted = |&inst: &Inst| sources(inst).any(|(line, _)| wanted.has(line));
+        let printed = match wanted {
+            Lines::All => Printer::new(result).function(),
+            Lines::Only(_) => Printer::new(result)
+                .statements(result.blocks().flat_map(|it| result.statements(it)).filter(is_wanted)),
+        };
         let mut links = Vec::with_capacity(printed.lines.len());
         // The source lines that a new instruction stands for.
         let mut replaced = FxHashSet::default();
         for line in &printed.lines {
-            let own = lines.of_data(&result[line.inst]).map(|source| (source, false));
-            let others = origins.get(&line.inst).into_iter().flatten();
-            let others =
-                others.filter_map(|origin| Some((lines.of(origin.old.into())?, origin.inferred)));
-            for (source_line, inferred) in own.into_iter().chain(others) {
+            for (source_line, inferred) in sources(line.inst) {
                 links.push(Link { output: line.line, source: source_line, inferred });
                 if !inferred && line.inst.as_u32() as usize >= source.inst_bound() {
                     replaced.insert(source_line);
@@ -102,7 +110,7 @@ impl Rewrite {
 
         let statements = source.blocks().flat_map(|block| source.statements(block));
         let changes = statements.filter_map(|inst| {
-            let line = lines.of(inst.into())?;
+            let line = lines.of(inst.into()).filter(|&line| wanted.has(line))?;
             let fate = match result.block_of(inst) {
                 _ if replaced.contains(&line) => Fate::Rewritten,
                 None => Fate::Deleted,
@@ -113,7 +121,7 @@ impl Rewrite {
         });
         let changes = changes.collect();
         let output = Listing { text: printed.text, links };
-        Preview { changes, ..lines.preview(stage, target, output, self.remarks) }
+        Preview { changes, ..lines.preview(stage, String::new(), output, self.remarks) }
     }
 }
 
@@ -122,33 +130,12 @@ fn is_alike(old: &InstData, new: &InstData) -> bool {
         == (&new.op, &new.ty, &new.operands, &new.blocks, new.flags, &new.attachments)
 }
 
-/// The text of `module` after `pass` has rewritten each of its definitions.
+/// The text of a valid module after `pass` has rewritten each of its definitions.
 pub fn module_text<E: Send>(
-    mut module: Module,
+    text: &str,
     pass: impl Fn(&Function, &Module) -> Result<Rewrite, E> + Sync,
 ) -> Result<String, E> {
-    // In batches, so that the memory of the old functions serves for the next new ones.
-    const BATCH: usize = 128;
-    let is_defined = |entity: &Entity| entity.as_function().is_some_and(|it| !it.is_declaration());
-    let defined = (0..module.entities.len()).filter(|&index| is_defined(&module.entities[index]));
-    for batch in Vec::from_iter(defined).chunks(BATCH) {
-        let rewrite = |&index: &usize| {
-            let rewrite =
-                module.entities[index].as_function().map(|function| pass(function, &module));
-            Ok(rewrite.transpose()?.and_then(|rewrite| rewrite.function).map(Box::new))
-        };
-        let results: Vec<Result<_, E>> = batch.par_iter().map(rewrite).collect();
-        let mut old = Vec::new();
-        for (&index, result) in batch.iter().zip(results) {
-            let new = result?.map(Entity::Function);
-            old.extend(new.map(|new| std::mem::replace(&mut module.entities[index], new)));
-        }
-        rayon::spawn(|| drop(old));
-    }
-    let text = print_module(&module).text;
-    // Freeing a module takes about a tenth of the time of rewriting it, and no one need wait.
-    rayon::spawn(|| drop(module));
-    Ok(text)
+    Module::rewrite(text, |_| Ok(()), |function, module| Ok(pass(function, module)?.function))
 }
 
 /// Whether `opt` skips the function in every pass that is not needed for correctness.

@@ -98,6 +98,11 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// `name` is as YAML gives it, with no escapes.
+    pub(crate) fn of_machine_function(name: &str) -> Self {
+        Self::new(Space::MachineFunction, Name::Text(escape(name.as_bytes()).into()))
+    }
+
     #[inline]
     pub fn new(space: Space, name: Name) -> Self {
         Self { space, name }

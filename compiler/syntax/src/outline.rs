@@ -2,7 +2,7 @@
 //! on this, so they also work on syntax that is newer than the readers.
 
 use crate::ll::{self, TokenKind};
-use crate::{ItemKind, Name, Space, Symbol, TextRange, escape, mir, offset};
+use crate::{ItemKind, Name, Space, Symbol, TextRange, mir, offset};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum EntityKind {
@@ -64,17 +64,17 @@ impl Outline {
     fn of_machine_function(text: &str) -> Self {
         let tree = mir::Tree::new(text);
         let range = TextRange::up_to(offset(text.trim_end().len()));
-        let name = tree.name.as_ref().map(|(name, _)| Name::Text(escape(name.as_bytes()).into()));
+        let symbol = tree.name.as_ref().map(|(name, _)| Symbol::of_machine_function(name));
         let mentioned = tree.mentions(text).map(|token| {
             let is_global = token.kind == mir::TokenKind::Global;
             let space = if is_global { Space::Global } else { Space::Metadata };
             Symbol::new(space, Name::parse(&text[token.range][1..]))
         });
-        let counterpart = name.clone().map(|name| Symbol::new(Space::Global, name));
+        let counterpart = symbol.clone().map(|it| Symbol::new(Space::Global, it.name));
         let entity = OutlineEntity {
             kind: EntityKind::MachineFunction,
             mentions: each_once(mentioned.chain(counterpart).collect()),
-            symbol: name.map(|name| Symbol::new(Space::MachineFunction, name)),
+            symbol,
             name_range: tree.name.map_or(TextRange::empty(range.start()), |(_, range)| range),
             range,
         };

@@ -27,21 +27,11 @@ pub enum Progress {
 /// later stages reuse the work of earlier ones or are less often wanted.
 pub fn plans(function: Subject<'_>, config: &Config) -> Vec<Vec<Plan>> {
     use NamedStage::*;
-    let text = function.function.map_or("", |(item, _)| item.text());
     let groups: &[&[NamedStage]] = match function.extent().language {
         Language::Ir => {
             &[&[Asm], &[Sroa, UndefPhi, Regbank], &[DagBuilt, DagCombined, DagTypes, DagLegal]]
         }
         Language::Mir => &[&[Regbank], &[RegbankCombiner]],
-    };
-    let may_act = |stage: &&NamedStage| match stage {
-        Sroa => text.contains("alloca"),
-        UndefPhi => text.contains("phi") && (text.contains("undef") || text.contains("poison")),
-        // On IR, even ours starts from what `llc` prints.
-        Regbank => {
-            config.engine != EngineChoice::Builtin || function.extent().language == Language::Mir
-        }
-        _ => true,
     };
     let by_line = by_line(function.extent().language);
     let llvm_alone = Config { engine: EngineChoice::Llvm, ..config.clone() };
@@ -51,8 +41,24 @@ pub fn plans(function: Subject<'_>, config: &Config) -> Vec<Vec<Plan>> {
         false => Some(Plan::new(function, stage.into(), config)),
     };
     let run: &[_] = if has_own_passes(function, config) { &[Run] } else { &[] };
+    let may_act = |stage: &&NamedStage| may_act(**stage, function, config);
     let groups = std::iter::once(&run).chain(groups);
     groups.map(|group| group.iter().filter(may_act).filter_map(plan).collect()).collect()
+}
+
+fn may_act(stage: NamedStage, function: Subject<'_>, config: &Config) -> bool {
+    let text = function.function.map_or("", |(item, _)| item.text());
+    match stage {
+        NamedStage::Sroa => text.contains("alloca"),
+        NamedStage::UndefPhi => {
+            text.contains("phi") && (text.contains("undef") || text.contains("poison"))
+        }
+        // On IR, even ours starts from what `llc` prints.
+        NamedStage::Regbank => {
+            config.engine != EngineChoice::Builtin || function.extent().language == Language::Mir
+        }
+        _ => true,
+    }
 }
 
 /// Whether the selected RUN line does something other than what the assembly already shows.
@@ -66,7 +72,7 @@ fn has_own_passes(function: Subject<'_>, config: &Config) -> bool {
 fn by_line(language: Language) -> &'static [NamedStage] {
     use NamedStage::*;
     match language {
-        Language::Ir => &[DagBuilt, DagCombined, DagTypes, DagLegal],
+        Language::Ir => &[Sroa, UndefPhi, DagBuilt, DagCombined, DagTypes, DagLegal],
         Language::Mir => &[Regbank],
     }
 }
@@ -109,7 +115,9 @@ impl Line {
             processor.filter(|it| config.engine != EngineChoice::Llvm && it.gpu().is_ok());
         let uniformity = processor.and_then(|it| item.divergence(range - item.start(), it));
         let instruction = Instruction { range, line: number };
-        let own = by_line(function.language).iter().filter(|_| config.engine != EngineChoice::Llvm);
+        let own = by_line(function.language)
+            .iter()
+            .filter(|&&it| config.engine != EngineChoice::Llvm && may_act(it, subject, config));
         let own =
             own.map(|&it| (it, Plan::of_instruction(subject, it, config, instruction))).collect();
         let text = snapshot.text().slice(range);

@@ -102,7 +102,7 @@ fn judge(
         Some(error) => Err(error),
         None => {
             let pass = |function: &_, module: &Module| anyhow::Ok(sroa::run(function, module));
-            Functions::after_opt(llvm, &[], &rewrite::module_text(module, pass)?)?
+            Functions::after_opt(llvm, &[], &rewrite::module_text(text, pass)?)?
         }
     };
     valid.case(ours.is_ok(), || {

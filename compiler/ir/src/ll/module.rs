@@ -1,5 +1,6 @@
 //! A whole module, read at once: for tests, chores and the command line.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use lowerlens_syntax::ll::Tree;
@@ -63,11 +64,57 @@ pub struct Module {
 impl Module {
     /// Reads and verifies a `.ll` file as one module.
     pub fn read(text: &str) -> Self {
+        Self::read_except(text, |_| false).0
+    }
+
+    /// The text of the module in `text`, after `pass` has had each definition. `admit` judges the
+    /// diagnostics of each part before anything is done with it.
+    ///
+    /// A definition is read, rewritten, printed and dropped in one go, since touching the memory
+    /// for all of them at once takes longer than most passes.
+    pub fn rewrite<E: Send>(
+        text: &str,
+        admit: impl Fn(&[Diagnostic]) -> Result<(), E> + Sync,
+        pass: impl Fn(&Function, &Self) -> Result<Option<Function>, E> + Sync,
+    ) -> Result<String, E> {
+        let is_definition =
+            |tree: &Tree<'_>| matches!(&tree.entities[..], [it] if it.body.is_some());
+        let (module, trees) = Self::read_except(text, is_definition);
+        admit(&module.diagnostics)?;
+        let rewritten = |item: usize| {
+            let (start, range) = module.items[item].clone();
+            let mut entities = Cow::Borrowed(&module.entities[range]);
+            if is_definition(&trees[item]) {
+                let reading = read::read_entities(&trees[item], &module.scope);
+                admit(&Vec::from_iter(
+                    reading.diagnostics.into_iter().map(|it| shifted(it, start)),
+                ))?;
+                entities = reading.entities.into();
+            }
+            for index in 0..entities.len() {
+                let definition = entities[index].as_function().filter(|it| !it.is_declaration());
+                if let Some(new) = definition.map(|it| pass(it, &module)).transpose()?.flatten() {
+                    entities.to_mut()[index] = Entity::Function(new.into());
+                }
+            }
+            Ok(entities)
+        };
+        Ok(print_parts(&module, trees.len(), rewritten)?.text)
+    }
+
+    /// With the trees of all its items. Those that `is_left` picks give no entities.
+    fn read_except(
+        text: &str,
+        is_left: impl Fn(&Tree<'_>) -> bool + Sync,
+    ) -> (Self, Vec<Tree<'_>>) {
         let pieces = cut(text, Language::Ir);
         let trees: Vec<_> =
             pieces.par_iter().map(|piece| Tree::new(&text[piece.bytes.clone()])).collect();
         let mut module = Self { scope: PlainScope::new(&trees), ..Self::default() };
-        let read = |tree| read::read_entities(tree, &module.scope);
+        let read = |tree| match is_left(tree) {
+            true => Reading::default(),
+            false => read::read_entities(tree, &module.scope),
+        };
         let readings: Vec<_> = trees.par_iter().map(read).collect();
         module.entities.reserve(readings.iter().map(|reading| reading.entities.len()).sum());
         for (piece, reading) in pieces.iter().zip(readings) {
@@ -88,7 +135,7 @@ impl Module {
             let error = Diagnostic::error(lowerlens_syntax::Code::DUPLICATE, range, message);
             module.diagnostics.push(shifted(error, start));
         }
-        module
+        (module, trees)
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -114,7 +161,7 @@ impl Module {
 
     pub fn entity(&self, symbol: &Symbol) -> Option<&Entity> {
         let id = self.scope.index.find(symbol)?;
-        self.entities.get(self.items[id.item.0 as usize].1.start + id.index as usize)
+        self.entities.get(self.items[id.item.0 as usize].1.clone())?.get(id.index as usize)
     }
 
     /// The offset of the item that holds the entity at `index`.

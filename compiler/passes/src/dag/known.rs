@@ -144,6 +144,8 @@ impl Known {
 pub(super) struct Cache {
     is_on: bool,
     entries: SecondaryMap<NodeId, Option<(u32, Known)>>,
+    /// From each depth, or 0.
+    sign_bits: SecondaryMap<NodeId, [u32; MAX_DEPTH as usize]>,
 }
 
 impl Cache {
@@ -151,6 +153,7 @@ impl Cache {
     pub fn reset(&mut self, is_on: bool) {
         self.is_on = is_on;
         self.entries.clear();
+        self.sign_bits.clear();
     }
 
     /// Forgets what may rest on `changed`, which is about to be replaced.
@@ -159,7 +162,8 @@ impl Cache {
         while let Some(id) = pending.pop() {
             // `known_lane` looks through these without leaving an entry.
             let is_clear = || matches!(dag[id].op, Op::BuildVector | Op::Bitcast);
-            if self.entries[id].take().is_some() || is_clear() {
+            let had_sign_bits = std::mem::take(&mut self.sign_bits[id]) != [0; _];
+            if self.entries[id].take().is_some() || had_sign_bits || is_clear() {
                 pending.extend(dag.users(id).iter().copied());
             }
         }
@@ -265,14 +269,26 @@ impl Val<'_> {
     }
 
     fn sign_bits_at(self, depth: u32) -> u32 {
-        use Op::*;
-        let width = self.bits();
         if let Some(int) = self.constant() {
             return if int.is_negative() { int.not() } else { int }.leading_zeros();
         }
         if depth >= MAX_DEPTH || !self.vt().has_int_lanes() || self.value.result != 0 {
             return 1;
         }
+        let mut count = self.g.known.borrow().sign_bits[self.value.node][depth as usize];
+        if count == 0 {
+            count = self.find_sign_bits(depth);
+            let mut cache = self.g.known.borrow_mut();
+            if cache.is_on {
+                cache.sign_bits[self.value.node][depth as usize] = count;
+            }
+        }
+        count
+    }
+
+    fn find_sign_bits(self, depth: u32) -> u32 {
+        use Op::*;
+        let width = self.bits();
         let arg = |index| self.arg(index).sign_bits_at(depth + 1);
         let above = |bits: u32| width.saturating_sub(bits) + 1;
         let named = || self.arg(1).as_type().map_or(1, |vt| above(vt.lane_bits()));

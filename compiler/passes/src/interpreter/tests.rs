@@ -101,7 +101,7 @@ fn sroa_keeps_what_generated_functions_compute() {
         let source = generator::module(seed);
         let before = read(&source);
         let pass = |function: &_, module: &Module| Ok::<_, ()>(sroa::transform(function, module));
-        let result = rewrite::module_text(before.clone(), pass).unwrap();
+        let result = rewrite::module_text(&source, pass).unwrap();
         changed += u64::from(result != print_module(&before).text);
         let after = read(&result);
         for inputs in 3 * seed..3 * seed + 3 {

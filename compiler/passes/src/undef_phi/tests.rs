@@ -11,7 +11,7 @@ fn preview(text: &str) -> Preview {
         function,
         text,
         NamedStage::UndefPhi,
-        gpu.to_string(),
+        lowerlens_ir::preview::Lines::All,
     )
 }
 

@@ -7,6 +7,7 @@ use text_size::TextRange;
 
 use super::token::{Token, TokenKind, tokens};
 use super::yaml::{Node, NodeKind, Yaml};
+use crate::Symbol;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tree {
@@ -58,12 +59,21 @@ pub struct DebugLocationSlot {
     pub separator: &'static str,
 }
 
+fn name(root: &Node<'_>) -> Option<(SmolStr, TextRange)> {
+    root.get("name").and_then(|name| Some((name.value()?.into(), name.content()?)))
+}
+
 impl Tree {
+    /// What a machine function defines, at much less cost than its tree.
+    pub fn symbol(text: &str) -> Option<Symbol> {
+        name(&Yaml::new(text).root(text)).map(|(name, _)| Symbol::of_machine_function(&name))
+    }
+
     /// Reads one YAML document, with or without its `---` line.
     pub fn new(text: &str) -> Self {
         let yaml = Yaml::new(text);
         let root = yaml.root(text);
-        let name = root.get("name").and_then(|name| Some((name.value()?.into(), name.content()?)));
+        let name = name(&root);
         let is_literal = |body: &Node<'_>| {
             body.kind() != NodeKind::Quoted || !text[body.range()].contains(['\\', '\n'])
         };

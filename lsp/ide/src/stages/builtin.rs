@@ -7,7 +7,6 @@ use lowerlens_ir::dag::DagStage;
 use lowerlens_ir::ll;
 use lowerlens_ir::preview::{Engine, Lines, Listing, NamedStage, Preview, Stage};
 use lowerlens_llvm::{Failure, FailureKind, Options, Target};
-use lowerlens_passes::rewrite::module_text;
 use lowerlens_passes::{sroa, undef_phi};
 use lowerlens_syntax::{Diagnostic, Language, LineIndex, Source, TextRange};
 
@@ -153,13 +152,12 @@ impl WholeModule {
 
     /// Functions printed one by one would share the numbers of the metadata that a pass adds.
     fn rewritten(&self, text: &str) -> Result<String, Declined> {
-        let module = ll::Module::read(text);
-        Declined::unless_sound(&module.diagnostics)?;
-        if self.stage == NamedStage::Sroa {
-            return module_text(module, |function, module| Ok(sroa::transform(function, module)));
-        }
-        let gpu = self.processor.amd_gpu()?;
-        Ok(module_text(module, |function, module| undef_phi::run(function, module, &gpu))?)
+        let gpu =
+            (self.stage == NamedStage::UndefPhi).then(|| self.processor.amd_gpu()).transpose()?;
+        ll::Module::rewrite(text, Declined::unless_sound, |function, module| match &gpu {
+            Some(gpu) => Ok(undef_phi::run(function, module, gpu)?.function),
+            None => Ok(sroa::transform(function, module).function),
+        })
     }
 
     /// The functions' previews, one after another. A `.mir` file keeps all that is between them.

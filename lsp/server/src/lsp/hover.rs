@@ -132,6 +132,8 @@ impl Server {
         let found = self.read(&place.text_document.uri, move |view| {
             let positions = &view.context.positions;
             let at = positions.offset(place.position);
+            // After an edit, the diagnostics are reading this item on another thread meanwhile.
+            _ = view.snapshot.item_at(at).map(|item| item.outline());
             let mut description = hover::describe(&view.snapshot, at);
             if let Some(Description { blocks, origin: Some(origin), .. }) = &mut description {
                 blocks.insert(0, origin_link(origin, &positions.uri));

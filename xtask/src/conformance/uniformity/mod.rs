@@ -155,7 +155,7 @@ fn compare_rewrites(llvm: &Oracle, case: &Case, [all, changed]: &mut [Row; 2]) -
         return Ok(());
     };
     let pass = |function: &_, module: &Module| undef_phi::run(function, module, &case.gpu);
-    let ours = opt("verify", &rewrite::module_text(Module::read(&case.text), pass)?)?;
+    let ours = opt("verify", &rewrite::module_text(&case.text, pass)?)?;
     for name in expected.0.keys() {
         let fault = ours
             .as_ref()

@@ -8,8 +8,10 @@ mod instruction;
 mod leaf;
 mod metadata;
 
+use std::borrow::Cow;
+use std::convert::Infallible;
 use std::fmt::{self, Display, Write, from_fn};
-use std::mem::{discriminant, take};
+use std::mem::{Discriminant, discriminant, take};
 
 use cranelift_entity::SecondaryMap;
 use lowerlens_syntax::{Name, Space, Symbol};
@@ -30,8 +32,6 @@ pub struct Printed {
 pub struct PrintedLine {
     /// Counts from 0.
     pub line: u32,
-    /// The function's index among the module's entities; 0 for a function that is printed alone.
-    pub entity: usize,
     pub inst: Inst,
 }
 
@@ -50,6 +50,12 @@ impl Output {
         self.line +=
             self.printed.text.as_bytes()[start..].iter().filter(|&&it| it == b'\n').count() as u32;
         first..self.line
+    }
+
+    fn part_from(&mut self, previous: Option<Group>, next: Group) {
+        if previous.is_some_and(|previous| previous != next || next.is_none()) {
+            self.line("");
+        }
     }
 
     fn append(&mut self, other: Self) {
@@ -80,47 +86,66 @@ fn when(holds: bool, text: &str) -> &str {
 
 /// The whole module, with the declarations and nodes that passes have come to need.
 pub fn print_module(module: &Module) -> Printed {
+    let runs = Vec::from_iter(module.entities.chunks(RUN));
+    let Ok(printed) = print_parts::<Infallible>(module, runs.len(), |run| Ok(runs[run].into()));
+    printed
+}
+
+/// How many entities, or parts, one thread prints at a time.
+const RUN: usize = 32;
+
+/// As [`print_module`], with the entities that `part` gives for each number below `count`.
+pub(super) fn print_parts<'a, E: Send>(
+    module: &Module,
+    count: usize,
+    part: impl Fn(usize) -> Result<Cow<'a, [Entity]>, E> + Sync,
+) -> Result<Printed, E> {
     let numbers = module.entities.iter().filter_map(|entity| match entity {
         Entity::Node(number, _) => Some(number.saturating_add(1)),
         _ => None,
     });
     let first = numbers.max().unwrap_or(0);
-    // New nodes are numbered in order, so a run that has any is printed again in its turn.
-    let draft = |start| {
-        let mut nodes = NewNodes::new(first);
-        let output = print_run(module, start, &mut nodes);
-        (start, nodes.is_empty().then_some(output))
+    // New nodes are numbered in order, so a part that has any is printed again in its turn.
+    let draft = |number| {
+        let (entities, mut nodes) = (part(number)?, NewNodes::new(first));
+        let output = print_entities(module, &entities, &mut nodes);
+        let missing = missing_declarations(entities.iter().filter_map(Entity::as_function), module);
+        let ends = entities.first().zip(entities.last()).map(|(a, b)| (group(a), group(b)));
+        Ok((if nodes.is_empty() { Ok(output) } else { Err(entities) }, missing, ends))
     };
-    let drafts: Vec<_> =
-        (0..module.entities.len()).into_par_iter().step_by(RUN).map(draft).collect();
+    let drafts: Vec<_> = (0..count).into_par_iter().with_max_len(RUN).map(draft).collect();
     let (mut output, mut nodes) = (Output::default(), NewNodes::new(first));
-    for (start, draft) in drafts {
-        output.append(draft.unwrap_or_else(|| print_run(module, start, &mut nodes)));
+    let (mut declarations, mut previous) = (Vec::new(), None);
+    for draft in drafts {
+        let (draft, missing, Some((start, end))) = draft? else { continue };
+        output.part_from(previous.replace(end), start);
+        output.append(draft.unwrap_or_else(|it| print_entities(module, &it, &mut nodes)));
+        declarations.extend(missing);
     }
-    for declaration in missing_declarations(module.functions(), module) {
+    let mut seen = FxHashSet::default();
+    for declaration in declarations.iter().filter(|&it| seen.insert(it)) {
         output.line(declaration);
     }
     output.printed.text += &nodes.definitions();
-    output.printed
+    Ok(output.printed)
 }
 
-/// How many entities one thread prints at a time.
-const RUN: usize = 32;
+/// Entities of one kind stand together, and a function stands alone.
+type Group = Option<Discriminant<Entity>>;
 
-fn print_run(module: &Module, start: usize, nodes: &mut NewNodes) -> Output {
-    let mut output = Output::default();
-    for (index, entity) in (start..).zip(&module.entities[start..]).take(RUN) {
-        let previous = module.entities[..index].last().map(discriminant);
-        if previous
-            .is_some_and(|kind| kind != discriminant(entity) || entity.as_function().is_some())
-        {
-            output.line("");
-        }
+fn group(entity: &Entity) -> Group {
+    entity.as_function().is_none().then(|| discriminant(entity))
+}
+
+fn print_entities(module: &Module, entities: &[Entity], nodes: &mut NewNodes) -> Output {
+    let (mut output, mut previous) = (Output::default(), None);
+    for entity in entities {
+        output.part_from(previous.replace(group(entity)), group(entity));
         if let Entity::Function(function) = entity {
             let program_space = module.target().layout.program_space;
             let printer =
                 Printer { nodes: Some(take(nodes)), program_space, ..Printer::new(function) };
-            printer.print(index, &mut output);
+            printer.print(&mut output);
             *nodes = printer.nodes.unwrap_or_default();
         } else {
             output.line(from_fn(|f| {
@@ -235,11 +260,11 @@ impl<'a> Printer<'a> {
 
     pub fn function(&self) -> Printed {
         let mut output = Output::default();
-        self.print(0, &mut output);
+        self.print(&mut output);
         output.printed
     }
 
-    fn print(&self, entity: usize, output: &mut Output) {
+    fn print(&self, output: &mut Output) {
         let function = self.function;
         output.line(format_args!("{}{}", self.header(), when(!function.is_declaration(), " {")));
         let mut implicit_number = Name::Number(0);
@@ -253,17 +278,24 @@ impl<'a> Printer<'a> {
             if !is_entry || name != Some(&implicit_number) {
                 output.line(format_args!("{}:", optional(when(!is_entry, "\n"), name)));
             }
-            for inst in function.statements(block) {
-                let is_record =
-                    function[inst].op.debug_record().is_some_and(|record| !record.is_call);
-                let lines =
-                    output.line(format_args!("  {}{}", when(is_record, "  "), self.inst(inst)));
-                output.printed.lines.extend(lines.map(|line| PrintedLine { line, entity, inst }));
-            }
+            function.statements(block).for_each(|inst| self.statement(inst, output));
         }
         if !function.is_declaration() {
             output.line("}");
         }
+    }
+
+    /// Only these instructions and debug records.
+    pub fn statements(&self, insts: impl Iterator<Item = Inst>) -> Printed {
+        let mut output = Output::default();
+        insts.for_each(|inst| self.statement(inst, &mut output));
+        output.printed
+    }
+
+    fn statement(&self, inst: Inst, output: &mut Output) {
+        let is_record = self.function[inst].op.debug_record().is_some_and(|record| !record.is_call);
+        let lines = output.line(format_args!("  {}{}", when(is_record, "  "), self.inst(inst)));
+        output.printed.lines.extend(lines.map(|line| PrintedLine { line, inst }));
     }
 
     /// `%name`

@@ -164,6 +164,8 @@ impl<'a> FunctionInfo<'a> {
     /// The block with its first stage.
     pub fn build(&self, block: Block) -> BlockTrace {
         let g = Graph::new(Dag::default(), self.gpu);
+        // Building only adds nodes, so what is known stays true.
+        g.known.borrow_mut().reset(true);
         let mut builder = Builder {
             info: self,
             g: &g,

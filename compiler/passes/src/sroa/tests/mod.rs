@@ -34,7 +34,8 @@ fn whole(text: &str) -> String {
 /// The module after the pass, which must read back.
 fn transformed(text: &str) -> String {
     let pass = |function: &_, module: &Module| Ok::<_, Infallible>(super::run(function, module));
-    let Ok(output) = rewrite::module_text(read(&whole(text)), pass);
+    read(&whole(text));
+    let Ok(output) = rewrite::module_text(&whole(text), pass);
     read(&output);
     output
 }

@@ -11,7 +11,12 @@ fn explain(text: &str, expected: Expect) {
     let module = read(&whole(text));
     let function = module.functions().next().unwrap();
     let rewrite = crate::sroa::run(function, &module);
-    expected.assert_eq(&reasons(&rewrite.preview(function, text, NamedStage::Sroa, String::new())));
+    expected.assert_eq(&reasons(&rewrite.preview(
+        function,
+        text,
+        NamedStage::Sroa,
+        lowerlens_ir::preview::Lines::All,
+    )));
 }
 
 #[test]
@@ -29,7 +34,7 @@ fn an_alloca_is_linked_to_the_users_of_its_values() {
         function,
         text,
         NamedStage::Sroa,
-        String::new(),
+        lowerlens_ir::preview::Lines::All,
     );
     for line in [1, 3] {
         assert_eq!(preview.output.lines_from(line), [("  %sum = add i32 %x, 1", true)]);
