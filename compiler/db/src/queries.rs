@@ -1,5 +1,7 @@
-//! Reading and checking items. Trees are cheap to build again, so no query keeps one.
+//! Reading and checking items. Trees are cheap to build again, so they are kept only for the few
+//! items in which the user types.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use lowerlens_ir::{ll, mir};
@@ -10,6 +12,33 @@ use lowerlens_syntax::{
 use salsa::Database;
 
 use crate::inputs::{ItemInput, ModuleInput};
+
+fn tree(db: &dyn Database, item: ItemInput) -> syntax::ll::Tree<'_> {
+    match item.is_typed_in(db) {
+        true => syntax::ll::Tree { text: item.text(db), ..kept_tree(db, item).clone() },
+        false => syntax::ll::Tree::new(item.text(db)),
+    }
+}
+
+/// Without its text, which a query's result cannot borrow.
+#[salsa::tracked(no_eq, lru = 4)]
+fn kept_tree(db: &dyn Database, item: ItemInput) -> syntax::ll::Tree<'static> {
+    let syntax::ll::Tree { tokens, comments, entities, statements, .. } =
+        syntax::ll::Tree::new(item.text(db));
+    syntax::ll::Tree { text: "", tokens, comments, entities, statements }
+}
+
+fn machine_tree(db: &dyn Database, item: ItemInput) -> Cow<'_, syntax::mir::Tree> {
+    match item.is_typed_in(db) {
+        true => Cow::Borrowed(kept_machine_tree(db, item)),
+        false => Cow::Owned(syntax::mir::Tree::new(item.text(db))),
+    }
+}
+
+#[salsa::tracked(no_eq, lru = 4)]
+fn kept_machine_tree(db: &dyn Database, item: ItemInput) -> syntax::mir::Tree {
+    syntax::mir::Tree::new(item.text(db))
+}
 
 /// What other items may know of an item: for each entity, its name and its interface.
 #[derive(Default, PartialEq, Eq)]
@@ -22,7 +51,7 @@ pub(crate) struct Exports {
 pub(crate) fn exports(db: &dyn Database, item: ItemInput) -> Arc<Exports> {
     Arc::new(match item.kind(db) {
         kind if kind.is_ir() => {
-            let tree = syntax::ll::Tree::new(item.text(db));
+            let tree = tree(db, item);
             let symbols = tree.entities.iter().map(|entity| tree.defined_symbol(entity)).collect();
             Exports { symbols, interface: ll::Interface::read(&tree) }
         }
@@ -71,7 +100,13 @@ impl ll::Scope for Summary {
 
 #[salsa::tracked]
 pub(crate) fn outline(db: &dyn Database, item: ItemInput) -> Outline {
-    Outline::new(item.kind(db), item.text(db))
+    match item.kind(db) {
+        kind if kind.is_ir() => Outline::of_ir(&tree(db, item)),
+        ItemKind::MachineFunction => {
+            Outline::of_machine_function(item.text(db), &machine_tree(db, item))
+        }
+        _ => Outline::default(),
+    }
 }
 
 #[salsa::tracked(returns(copy))]
@@ -86,7 +121,7 @@ pub(crate) fn clues(db: &dyn Database, module: ModuleInput) -> syntax::Clues {
 
 #[salsa::tracked(no_eq, lru = 32)]
 pub(crate) fn reading(db: &dyn Database, item: ItemInput) -> ll::Reading {
-    ll::read_item(&syntax::ll::Tree::new(item.text(db)), summary(db, item.module(db)))
+    ll::read_item(&tree(db, item), summary(db, item.module(db)))
 }
 
 #[salsa::tracked(no_eq, lru = 32)]
@@ -96,7 +131,7 @@ pub(crate) fn machine_reading(db: &dyn Database, item: ItemInput) -> mir::Readin
 
 fn read_machine_function(db: &dyn Database, item: ItemInput) -> mir::Reading {
     let text = item.text(db);
-    let mut reading = mir::read(text, &syntax::mir::Tree::new(text), &Surroundings::of(db, item));
+    let mut reading = mir::read(text, &machine_tree(db, item), &Surroundings::of(db, item));
     reading.diagnostics.extend(mir::verify(&reading.function));
     reading
 }
@@ -107,9 +142,7 @@ fn read_machine_function(db: &dyn Database, item: ItemInput) -> mir::Reading {
 pub(crate) fn diagnostics(db: &dyn Database, item: ItemInput) -> Vec<Diagnostic> {
     match item.kind(db) {
         _ if item.is_typed_in(db) => diagnostics_of_reading(db, item).to_vec(),
-        kind if kind.is_ir() => {
-            ll::check_item(&syntax::ll::Tree::new(item.text(db)), summary(db, item.module(db)))
-        }
+        kind if kind.is_ir() => ll::check_item(&tree(db, item), summary(db, item.module(db))),
         ItemKind::MachineFunction => read_machine_function(db, item).diagnostics,
         _ => Vec::new(),
     }

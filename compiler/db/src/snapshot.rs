@@ -45,6 +45,19 @@ impl Snapshot {
         }
     }
 
+    /// Runs `other` on a thread of its own meanwhile. The pool may be busy with a whole module.
+    pub fn side_by_side<A, B: Send>(
+        &self,
+        one: impl FnOnce() -> A,
+        other: impl FnOnce(&Self) -> B + Send,
+    ) -> (A, B) {
+        let snapshot = self.clone();
+        std::thread::scope(|scope| {
+            let other = scope.spawn(move || other(&snapshot));
+            (one(), other.join().unwrap_or_else(|cancelled| resume_unwind(cancelled)))
+        })
+    }
+
     pub fn text(&self) -> &Text {
         &self.text
     }

@@ -82,7 +82,10 @@ fn whole(snapshot: &Snapshot) -> String {
 fn a_body_edit_reruns_only_that_functions_queries() {
     let mut watched = Watched::new(MODULE, Language::Ir);
     let ran = watched.replace("%a, 1\n", "%a, 1\n  %more = mul i32 %a, %a\n");
-    assert_eq!(ran, ["diagnostics 1", "exports 1", "outline 1", "preview", "reading 1"]);
+    assert_eq!(
+        ran,
+        ["diagnostics 1", "exports 1", "kept_tree 1", "outline 1", "preview", "reading 1"]
+    );
 }
 
 #[test]
@@ -92,7 +95,17 @@ fn an_edit_to_one_machine_function_leaves_the_others_alone() {
     };
     let mut watched = Watched::new(&(function("f") + &function("g")), Language::Mir);
     let ran = watched.replace("i32 1", "i32 2");
-    assert_eq!(ran, ["diagnostics 0", "exports 0", "machine_reading 0", "outline 0", "preview"]);
+    assert_eq!(
+        ran,
+        [
+            "diagnostics 0",
+            "exports 0",
+            "kept_machine_tree 0",
+            "machine_reading 0",
+            "outline 0",
+            "preview"
+        ]
+    );
 }
 
 #[test]

@@ -135,7 +135,12 @@ pub fn module_text<E: Send>(
     text: &str,
     pass: impl Fn(&Function, &Module) -> Result<Rewrite, E> + Sync,
 ) -> Result<String, E> {
-    Module::rewrite(text, |_| Ok(()), |function, module| Ok(pass(function, module)?.function))
+    Module::rewrite(
+        text,
+        &lowerlens_ir::ll::item_ranges(text),
+        |_| Ok(()),
+        |function, module| Ok(pass(function, module)?.function),
+    )
 }
 
 /// Whether `opt` skips the function in every pass that is not needed for correctness.

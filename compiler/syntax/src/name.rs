@@ -24,7 +24,7 @@ impl Name {
             },
             _ => spelling,
         };
-        if text.bytes().all(is_printed_plainly) {
+        if is_all(text, is_printed_plainly) {
             Self::Text(text.into())
         } else {
             Self::Text(escape(&unescape(text)).into())
@@ -50,11 +50,13 @@ impl Name {
 /// The spelling after a sigil, quoted where it must be.
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_bare = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_');
+        let is_bare = |byte: u8| {
+            byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'.') | (byte == b'_')
+        };
         match self {
             Self::Number(number) => number.fmt(f),
             Self::Text(text)
-                if text.starts_with(|c: char| !c.is_ascii_digit()) && text.bytes().all(is_bare) =>
+                if text.starts_with(|c: char| !c.is_ascii_digit()) && is_all(text, is_bare) =>
             {
                 f.write_str(text)
             }
@@ -124,8 +126,15 @@ impl fmt::Display for Symbol {
     }
 }
 
+/// With no early exit, so that it takes a mangled name many bytes at a time.
+#[inline]
+fn is_all(text: &str, holds: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & holds(byte))
+}
+
+#[inline]
 fn is_printed_plainly(byte: u8) -> bool {
-    matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\'
+    matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')
 }
 
 /// The bytes that the inside of a quoted string stands for.

@@ -56,13 +56,12 @@ impl Outline {
     pub fn new(kind: ItemKind, text: &str) -> Self {
         match kind {
             _ if kind.is_ir() => Self::of_ir(&ll::Tree::new(text)),
-            ItemKind::MachineFunction => Self::of_machine_function(text),
+            ItemKind::MachineFunction => Self::of_machine_function(text, &mir::Tree::new(text)),
             _ => Self::default(),
         }
     }
 
-    fn of_machine_function(text: &str) -> Self {
-        let tree = mir::Tree::new(text);
+    pub fn of_machine_function(text: &str, tree: &mir::Tree) -> Self {
         let range = TextRange::up_to(offset(text.trim_end().len()));
         let symbol = tree.name.as_ref().map(|(name, _)| Symbol::of_machine_function(name));
         let mentioned = tree.mentions(text).map(|token| {
@@ -75,13 +74,13 @@ impl Outline {
             kind: EntityKind::MachineFunction,
             mentions: each_once(mentioned.chain(counterpart).collect()),
             symbol,
-            name_range: tree.name.map_or(TextRange::empty(range.start()), |(_, range)| range),
+            name_range: tree.name.as_ref().map_or(TextRange::empty(range.start()), |it| it.1),
             range,
         };
         Self { entities: vec![entity] }
     }
 
-    fn of_ir(tree: &ll::Tree<'_>) -> Self {
+    pub fn of_ir(tree: &ll::Tree<'_>) -> Self {
         let entity = |entity: &ll::Entity| {
             let symbol = tree.defined_symbol(entity);
             let mut mentions = Vec::new();

@@ -113,13 +113,16 @@ impl Line {
         let processor = stages::processor(subject, NamedStage::Uniformity, &config.options).ok();
         let processor =
             processor.filter(|it| config.engine != EngineChoice::Llvm && it.gpu().is_ok());
-        let uniformity = processor.and_then(|it| item.divergence(range - item.start(), it));
+        let uniformity = |snapshot: &Snapshot| {
+            let item = snapshot.item_at(at)?;
+            item.divergence(range - item.start(), processor?)
+        };
         let instruction = Instruction { range, line: number };
         let own = by_line(function.language)
             .iter()
             .filter(|&&it| config.engine != EngineChoice::Llvm && may_act(it, subject, config));
-        let own =
-            own.map(|&it| (it, Plan::of_instruction(subject, it, config, instruction))).collect();
+        let own = own.map(|&it| (it, Plan::of_instruction(subject, it, config, instruction)));
+        let (own, uniformity) = snapshot.side_by_side(|| own.collect(), uniformity);
         let text = snapshot.text().slice(range);
         let is_alloca = text.split_whitespace().any(|word| word == "alloca");
         let cost = (is_alloca && occupancy::is_offered(subject, config))

@@ -28,7 +28,7 @@ pub use global::*;
 pub use instruction::*;
 pub use layout::{Align, DataLayout, StructLayout};
 pub use metadata::*;
-pub use module::{Module, PlainScope};
+pub use module::{Module, PlainScope, item_ranges};
 pub use print::*;
 pub use read::*;
 pub use scope::*;

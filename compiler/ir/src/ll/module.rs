@@ -64,22 +64,23 @@ pub struct Module {
 impl Module {
     /// Reads and verifies a `.ll` file as one module.
     pub fn read(text: &str) -> Self {
-        Self::read_except(text, |_| false).0
+        Self::read_except(text, &item_ranges(text), |_| false).0
     }
 
-    /// The text of the module in `text`, after `pass` has had each definition. `admit` judges the
+    /// The text of the module whose `items` are in `text`, after `pass` has had each definition. `admit` judges the
     /// diagnostics of each part before anything is done with it.
     ///
     /// A definition is read, rewritten, printed and dropped in one go, since touching the memory
     /// for all of them at once takes longer than most passes.
     pub fn rewrite<E: Send>(
         text: &str,
+        items: &[Range<usize>],
         admit: impl Fn(&[Diagnostic]) -> Result<(), E> + Sync,
         pass: impl Fn(&Function, &Self) -> Result<Option<Function>, E> + Sync,
     ) -> Result<String, E> {
         let is_definition =
             |tree: &Tree<'_>| matches!(&tree.entities[..], [it] if it.body.is_some());
-        let (module, trees) = Self::read_except(text, is_definition);
+        let (module, trees) = Self::read_except(text, items, is_definition);
         admit(&module.diagnostics)?;
         let rewritten = |item: usize| {
             let (start, range) = module.items[item].clone();
@@ -103,13 +104,13 @@ impl Module {
     }
 
     /// With the trees of all its items. Those that `is_left` picks give no entities.
-    fn read_except(
-        text: &str,
+    fn read_except<'a>(
+        text: &'a str,
+        pieces: &[Range<usize>],
         is_left: impl Fn(&Tree<'_>) -> bool + Sync,
-    ) -> (Self, Vec<Tree<'_>>) {
-        let pieces = cut(text, Language::Ir);
+    ) -> (Self, Vec<Tree<'a>>) {
         let trees: Vec<_> =
-            pieces.par_iter().map(|piece| Tree::new(&text[piece.bytes.clone()])).collect();
+            pieces.par_iter().map(|piece| Tree::new(&text[piece.clone()])).collect();
         let mut module = Self { scope: PlainScope::new(&trees), ..Self::default() };
         let read = |tree| match is_left(tree) {
             true => Reading::default(),
@@ -120,10 +121,10 @@ impl Module {
         for (piece, reading) in pieces.iter().zip(readings) {
             let first = module.entities.len();
             module.entities.extend(reading.entities);
-            module.items.push((piece.bytes.start, first..module.entities.len()));
+            module.items.push((piece.start, first..module.entities.len()));
             module
                 .diagnostics
-                .extend(reading.diagnostics.into_iter().map(|it| shifted(it, piece.bytes.start)));
+                .extend(reading.diagnostics.into_iter().map(|it| shifted(it, piece.start)));
         }
         for (symbol, id) in
             module.scope.index.repeats().iter().filter(|(it, _)| !it.may_be_redefined())
@@ -169,6 +170,11 @@ impl Module {
         let item = self.items.partition_point(|(_, entities)| entities.end <= index);
         self.items.get(item).map_or(0, |(start, _)| *start)
     }
+}
+
+/// Where the items of a `.ll` file are.
+pub fn item_ranges(text: &str) -> Vec<Range<usize>> {
+    cut(text, Language::Ir).into_iter().map(|piece| piece.bytes).collect()
 }
 
 fn shifted(mut diagnostic: Diagnostic, start: usize) -> Diagnostic {

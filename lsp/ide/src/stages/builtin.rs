@@ -1,5 +1,6 @@
 //! The built-in engine's part in each stage.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use lowerlens_db::{Declined, Document, Item, Processor, Text};
@@ -58,10 +59,11 @@ impl Builtin {
                 move || Ok(Arc::new(lowering.clone()?.excerpt(stage, label.clone(), lines)));
             return Some(Self::Later(Box::new(move |_| preview())));
         }
-        let text = subject.module.snapshot().text().clone();
+        let (text, range) = (subject.module.snapshot().text().clone(), subject.range());
         let module = WholeModule {
             text,
-            range: subject.range(),
+            range,
+            items: subject.module.items().map(|it| (it.range() - range.start()).into()).collect(),
             language,
             stage,
             processor,
@@ -120,6 +122,8 @@ pub(super) fn failure(declined: Declined, text: &str) -> Failure {
 struct WholeModule {
     text: Text,
     range: TextRange,
+    /// Within that range.
+    items: Vec<Range<usize>>,
     language: Language,
     stage: NamedStage,
     processor: Processor,
@@ -154,10 +158,15 @@ impl WholeModule {
     fn rewritten(&self, text: &str) -> Result<String, Declined> {
         let gpu =
             (self.stage == NamedStage::UndefPhi).then(|| self.processor.amd_gpu()).transpose()?;
-        ll::Module::rewrite(text, Declined::unless_sound, |function, module| match &gpu {
-            Some(gpu) => Ok(undef_phi::run(function, module, gpu)?.function),
-            None => Ok(sroa::transform(function, module).function),
-        })
+        ll::Module::rewrite(
+            text,
+            &self.items,
+            Declined::unless_sound,
+            |function, module| match &gpu {
+                Some(gpu) => Ok(undef_phi::run(function, module, gpu)?.function),
+                None => Ok(sroa::transform(function, module).function),
+            },
+        )
     }
 
     /// The functions' previews, one after another. A `.mir` file keeps all that is between them.
