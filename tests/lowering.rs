@@ -116,6 +116,11 @@ fn an_instruction_that_is_folded_away_shows_its_banks_on_its_own() {
         assert!(!hover.contains("volatile"), "{hover}");
     }
     assert!(!file.hover(&mut client, "store").contains("On its own"));
+
+    let text = "define i32 @f(i32 %x) {\n  %a = alloca i32\n  store i32 %x, ptr %a\n  \
+        %l = load i32, ptr %a\n  ret i32 %l\n}\n";
+    let hover = File::open(&mut client, LL, text).hover(&mut client, "load");
+    assert_eq!(section(&hover, "Register banks").matches("= G_LOAD").count(), 1, "{hover}");
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn a_hover_says_why_an_alloca_stays_in_scratch() {
     let file = File::open(&mut client, LL, ALLOCAS);
     let hover = file.hover(&mut client, "%counted =");
     assert_has(section(&hover, "Scratch"), &["stays in scratch", "have no count"]);
-    assert!(!file.hover(&mut client, "%promoted =").contains("**Scratch**"));
+    assert_has(section(&file.hover(&mut client, "%promoted ="), "Scratch"), &["takes no scratch"]);
 }
 
 #[test]

@@ -35,6 +35,7 @@ fn bad_messages_cost_only_themselves() {
     assert_eq!(client.take(|message| message["error"].is_object())["error"]["code"], -32700);
     client.send_raw("[1, 2]");
     assert_eq!(client.take(|message| message["error"].is_object())["error"]["code"], -32600);
+    assert_eq!(client.try_request("$/such", json!({})).unwrap_err()["code"], -32601);
     assert_eq!(client.try_request("no/such", json!({})).unwrap_err()["code"], -32601);
     assert_eq!(
         client.try_request("textDocument/hover", json!({ "position": 1 })).unwrap_err()["code"],
@@ -153,4 +154,14 @@ fn a_client_that_stops_reading_can_still_end_the_server() {
     let end = [json!({ "id": "last", "method": "shutdown" }), json!({ "method": "exit" })];
     unknown.chain(end).for_each(|it| input.write_all(framed(&it).as_bytes()).unwrap());
     assert_eq!(server.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn half_of_a_surrogate_pair_counts_as_one_unit() {
+    let mut client = builtin();
+    let document = json!({ "uri": LL, "languageId": "llvm", "version": 0, "text": "@\"HALF\" = global ptr @b" });
+    let message =
+        json!({ "method": "textDocument/didOpen", "params": { "textDocument": document } });
+    client.send_raw(&message.to_string().replace("HALF", r"\ud83d\ud83d\ude00"));
+    assert_eq!(client.diagnostics()[0]["range"]["start"]["character"], 20);
 }

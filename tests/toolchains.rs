@@ -209,3 +209,41 @@ fn opening_a_file_runs_and_writes_nothing_that_it_names() {
     assert_has(view["text"].as_str().unwrap(), &["s_endpgm"]);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn an_llvm_that_was_killed_is_run_again_and_a_silent_one_is_named() {
+    let llvm = fake_llvm("cat >/dev/null; [ -e spared ] || kill -KILL $$");
+    let mut client = server_with(&llvm);
+    File::open(&mut client, LL, KERNEL);
+    let mut complaint = || {
+        let view = client.try_request("lowerlens/view", json!({ "uri": LL, "stage": "asm" }));
+        view.unwrap_err()["message"].to_string()
+    };
+    assert_has(&complaint(), &["was killed"]);
+    fs::write(llvm.path().join("spared"), "").unwrap();
+    assert_has(&complaint(), &["printed nothing"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_terminated_server_leaves_no_file_and_no_grandchild() {
+    let llvm = fake_llvm("cat >/dev/null; sleep 600 & echo $! >new.$$; mv new.$$ pid; wait");
+    let temporary = tempfile::tempdir().unwrap();
+    let mut server = without_llvm();
+    server.env("TMPDIR", temporary.path());
+    let mut client = start(server, json!({ "llvm": llvm.path() }));
+    File::open(&mut client, LL, KERNEL);
+    let arguments = json!([{ "uri": LL, "line": place(KERNEL, "xor")[0] }]);
+    let extract = json!({ "command": "lowerlens.extract", "arguments": arguments });
+    client.request("workspace/executeCommand", extract);
+    let files = || fs::read_dir(temporary.path()).unwrap().count();
+    assert_eq!(files(), 1);
+    eventually("LLVM has a child", || llvm.path().join("pid").exists());
+    let stat =
+        format!("/proc/{}/stat", fs::read_to_string(llvm.path().join("pid")).unwrap().trim());
+
+    run(std::process::Command::new("sh"), &["-c", &format!("kill {}", client.child.id())], "");
+    client.child.wait().unwrap();
+    assert_eq!(files(), 0);
+    eventually("it ends", || !fs::read_to_string(&stat).is_ok_and(|it| !it.contains(") Z")));
+}

@@ -23,6 +23,8 @@ pub enum FailureKind {
     /// The text is valid, but LLVM cannot compile it.
     Backend,
     Crashed,
+    /// Something else ended LLVM, as the system does when it is short of memory.
+    Killed,
     /// LLVM ran out of time, memory or room for its output.
     Limit,
     Cancelled,
@@ -44,6 +46,9 @@ impl Failure {
 
     /// Whether the same request would fail in the same way again.
     pub(crate) fn is_lasting(&self) -> bool {
-        !matches!(self.kind, FailureKind::Cancelled | FailureKind::NoToolchain)
+        !matches!(
+            self.kind,
+            FailureKind::Cancelled | FailureKind::NoToolchain | FailureKind::Killed
+        )
     }
 }

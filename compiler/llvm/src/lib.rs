@@ -29,7 +29,7 @@ pub use interrupt::interruptible;
 pub use job::Job;
 pub use memo::Key;
 pub use passes::{Passes, PassesJob, Step};
-pub use process::{Cancel, Limits};
+pub use process::{Cancel, Limits, kill_children};
 pub use runner::Runner;
 pub use slice::{Reach, Subject, attribute_slot, spelled_attribute};
 pub use stages::pressure::{Live, Peak, Pressure};

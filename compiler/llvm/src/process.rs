@@ -166,7 +166,9 @@ impl Process {
             thread::sleep(POLL);
             started = command.spawn();
         }
-        Ok(Self { child: started?, program: line.program.clone(), merged, is_reaped: false })
+        let child = started?;
+        lock(&GROUPS).push(child.id());
+        Ok(Self { child, program: line.program.clone(), merged, is_reaped: false })
     }
 
     pub fn finish(
@@ -188,6 +190,14 @@ impl Process {
         let bounds = Bounds { deadline, allowed, over: &over };
         let RawOutput { streams, status } =
             self.finish_raw(input.into(), limits, &bounds, cancel)?;
+        #[cfg(unix)]
+        if std::os::unix::process::ExitStatusExt::signal(&status) == Some(libc::SIGKILL) {
+            let message = format!(
+                "`{}` was killed, perhaps for want of memory; try again",
+                program.display()
+            );
+            return Err(Failure::new(FailureKind::Killed, message));
+        }
         let [stdout, stderr] = streams.map(|bytes| {
             let mut text = String::from_utf8(bytes)
                 .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
@@ -242,9 +252,27 @@ impl Process {
     }
 
     fn status(&mut self) -> Option<ExitStatus> {
-        let status = self.child.try_wait().ok().flatten();
-        self.is_reaped |= status.is_some();
-        status
+        let mut groups = lock(&GROUPS);
+        let status = self.child.try_wait().ok().flatten()?;
+        groups.retain(|&group| group != self.child.id());
+        self.is_reaped = true;
+        Some(status)
+    }
+}
+
+/// The children that are not reaped. Each leads a group, whose number is therefore still its own.
+static GROUPS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+/// For a program that is about to exit: its children die with it, but not theirs.
+pub fn kill_children() {
+    lock(&GROUPS).drain(..).for_each(kill_group);
+}
+
+fn kill_group(_group: u32) {
+    // SAFETY: This takes plain values.
+    #[cfg(unix)]
+    unsafe {
+        libc::killpg(_group as libc::pid_t, libc::SIGKILL);
     }
 }
 
@@ -253,11 +281,7 @@ impl Drop for Process {
         if self.is_reaped {
             return;
         }
-        // SAFETY: The child leads its own group and is not reaped, so the number is still its own.
-        #[cfg(unix)]
-        unsafe {
-            libc::killpg(self.child.id() as libc::pid_t, libc::SIGKILL);
-        }
+        lock(&GROUPS).extract_if(.., |group| *group == self.child.id()).for_each(kill_group);
         _ = self.child.kill();
         _ = self.child.wait();
     }

@@ -212,9 +212,11 @@ impl<'a> Hover<'a> {
     fn scratch(&mut self) {
         let Some(Answer { preview, .. }) = self.answer(NamedStage::Cost) else { return };
         let reasons = self.reasons(preview);
-        if !reasons.is_empty() {
-            self.heading("Scratch", preview);
-            self.explain(Syntax::Plain, &reasons);
+        self.heading("Scratch", preview);
+        self.explain(Syntax::Plain, &reasons);
+        if reasons.is_empty() {
+            let text = "This takes no scratch: `llc` moves it to registers or LDS, or removes it.";
+            self.blocks.push(Block::Prose(text.into()));
         }
     }
 

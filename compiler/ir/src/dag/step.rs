@@ -211,6 +211,9 @@ impl Step {
             seen.passed.iter().filter(move |(source, _)| is_gone(*source)).map(
                 move |&(source, op)| {
                     let text = match seen.made[..] {
+                        [same] if same == op => {
+                            format!("`{op}` is made anew for the `{}` that uses it", seen.old.0)
+                        }
                         [into] => format!("`{op}` is folded into `{into}`"),
                         _ => format!(
                             "`{op}` is folded away together with the `{}` that uses it",

@@ -44,9 +44,9 @@ impl Slice {
     }
 
     /// The slice in which the arithmetic and memory instructions on the lines that `is_wanted` picks
-    /// have a copy that no pass can fold, and those lines. A copy reads its operands from volatile
+    /// are such that no pass can fold them, and those lines. Each reads its operands from volatile
     /// memory, as uniform as they are, and writes its result there.
-    pub fn with_isolated_copies(
+    pub fn with_isolated(
         &self,
         is_wanted: impl Fn(u32) -> bool,
         is_uniform: impl Fn(u32) -> bool,
@@ -59,7 +59,7 @@ impl Slice {
         places.retain(|it| is_wanted(it.line) && it.function[it.inst].op.computes_or_accesses());
         let slice = self.with_places_replaced(&places, |place, printer| {
             let is_uniform = |inst| is_uniform(lines[&key(place.function, inst)]);
-            with_copy(place, &self.text[place.range], printer, is_uniform)
+            isolated(place, &self.text[place.range], printer, is_uniform)
         });
         (slice, places.iter().map(|place| place.line).collect())
     }
@@ -147,32 +147,29 @@ fn stand_in(function: &Function, printer: &Printer<'_>, inst: Inst, is_uniform: 
     stores.chain(load).collect()
 }
 
-/// The isolated copy of the instruction whose text is `text`, and then that instruction.
-fn with_copy(
+/// `text` is that of the instruction.
+fn isolated(
     &Place { function, inst, range, .. }: &Place<'_>,
     text: &str,
     printer: &Printer<'_>,
     is_uniform: impl Fn(Inst) -> bool,
 ) -> String {
-    let (data, prefix) = (&function[inst], format!("%lowerlens.{}", u32::from(range.start())));
+    let data = &function[inst];
     let tree = Tree::new(text);
-    let words: Vec<_> = (0..tree.tokens.len()).map(|token| tree.spelling(token)).collect();
+    let words = (0..tree.tokens.len()).map(|token| tree.spelling(token));
     let (mut code, mut renamed) = (String::new(), FxHashMap::default());
     for (index, &operand) in data.operands.iter().enumerate() {
         if let Value::Inst(definition) = operand {
-            let name = format!("{prefix}.{index}");
+            let name = format!("%operand{index}.{}", u32::from(range.start()));
             code += &load(&name, function.type_of(operand), is_uniform(definition));
             renamed.insert(printer.value(operand).to_string(), name);
         }
     }
-    let operation = &words[if words.get(1) == Some(&"=") { 2 } else { 0 }..];
-    let copy = operation.iter().map(|&word| renamed.get(word).map_or(word, String::as_str));
-    let copy = copy.collect::<Vec<_>>().join(" ");
-    code += &match &data.ty {
-        Type::Void => copy + " ",
-        ty => format!("{prefix} = {copy} {}", store(format_args!("{ty} {prefix}"))),
-    };
-    code + &words.join(" ")
+    for word in words {
+        code.extend([renamed.get(word).map_or(word, String::as_str), " "]);
+    }
+    code.extend((data.ty != Type::Void).then(|| store(printer.typed_value(inst.into()))));
+    code
 }
 
 fn load(name: impl Display, ty: &Type, is_uniform: bool) -> String {

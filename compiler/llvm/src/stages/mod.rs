@@ -14,7 +14,7 @@ use lowerlens_ir::preview::{Listing, NamedStage, Preview, Stage};
 
 use crate::code::{Code, Dialect, Tags};
 use crate::session::{Pair, Session};
-use crate::{Failure, dag};
+use crate::{Failure, FailureKind, dag};
 
 pub(crate) fn preview(session: &Session<'_>, stage: &Stage) -> Result<Preview, Failure> {
     use NamedStage::*;
@@ -48,6 +48,10 @@ struct Reading<'a> {
 impl<'a> Reading<'a> {
     fn new(session: &Session<'_>, dialect: Dialect, pair: &'a Pair) -> Result<Self, Failure> {
         let text = session.subject_of(dialect, &pair.plain.stdout, &pair.plain.stderr)?;
+        if pair.plain.stdout.is_empty() {
+            let message = "LLVM printed nothing; see `lowerlens doctor`, or try another LLVM";
+            return Err(Failure::new(FailureKind::Crashed, message));
+        }
         let tagged = pair.tagged.as_ref().and_then(|it| tagged_code(session, dialect, &it.stdout));
         Ok(Self { dialect, text, tagged })
     }

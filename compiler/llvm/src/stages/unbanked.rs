@@ -19,8 +19,8 @@ pub(super) fn preview(session: &Session<'_>) -> Result<Preview, Failure> {
     translatable(session).map(|(preview, _)| preview)
 }
 
-/// As [`preview`], with links only for the instructions that are folded away there. Here each has
-/// a copy that stands alone.
+/// As [`preview`], with links only for the instructions that are folded away there. Here each
+/// stands alone.
 pub(crate) fn isolated(session: &Session<'_>) -> Result<Preview, Failure> {
     let (Preview { output, reasons, .. }, slice) = translatable(session)?;
     let text: Vec<_> = output.text.lines().collect();
@@ -29,7 +29,7 @@ pub(crate) fn isolated(session: &Session<'_>) -> Result<Preview, Failure> {
         generic.map(|link| link.source).chain(reasons.iter().map(|it| it.source)).collect();
     let uniform = LazyCell::new(|| uniform_lines(session));
     let (slice, folded) =
-        slice.with_isolated_copies(|it| !answered.contains(&it), |it| uniform.contains(&it));
+        slice.with_isolated(|it| !answered.contains(&it), |it| uniform.contains(&it));
     if folded.is_empty() {
         return Err(Failure::inapplicable("no instruction is folded away"));
     }

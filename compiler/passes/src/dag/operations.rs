@@ -36,8 +36,18 @@ fn unroll(n: Val<'_>) -> Lowered<'_> {
     let (vt, op) = (n.vt(), n.op());
     let has_packed_form =
         matches!(op, Add | Sub | Mul | Smin | Smax | Umin | Umax) || op.is_shift();
-    let is_packed =
-        vt == Vt::I16.vector(2) && (op.is_logic() || has_packed_form && n.g.gpu.generation() >= 9);
+    let (g, pair) = (n.g, Vt::I16.vector(2));
+    let has_packed_form = has_packed_form && vt.scalar() == Vt::I16 && g.gpu.generation() >= 9;
+    if has_packed_form && vt.lane_count() > 2 && vt.lane_count().is_multiple_of(2) {
+        let part = |start| {
+            let lanes = |arg| Some(g.make(ExtractSubvector, pair, &[arg, g.int(Vt::I32, start)]));
+            on_parts(n, pair, lanes)
+        };
+        let parts: Vals = (0..vt.lane_count()).step_by(2).map(part).collect::<Option<_>>()?;
+        let text = "the packed `{op}` takes two lanes, so each pair gets its own";
+        return Some(([g.make(ConcatVectors, vt, &parts)][..].into(), text));
+    }
+    let is_packed = vt == pair && (op.is_logic() || has_packed_form);
     let is_integer = vt.has_int_lanes() && n.args().iter().any(|arg| arg.vt().is_vector());
     (is_integer && !is_packed && op != Freeze && n.results().len() == 1).then_some(())?;
     let lane = |index| on_parts(n, vt.scalar(), |arg| Some(arg.lane(index)));

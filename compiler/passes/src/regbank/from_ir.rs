@@ -65,7 +65,7 @@ pub fn from_ir(
 /// variant in which each of them stands alone.
 pub fn told_alone(alone: &Preview) -> Vec<Reason> {
     const LABEL: &str = "`llc` folds this instruction away before banks are chosen. On its own, \
-        with operands of the same uniformity, the built-in rules make it";
+        with operands of the same uniformity, it would get these banks from the built-in rules.";
     let text: Vec<_> = alone.output.text.lines().collect();
     let mut figures = FxHashMap::<_, Vec<_>>::default();
     for link in &alone.output.links {

@@ -33,7 +33,7 @@ pub fn serve(settings: Settings) -> anyhow::Result<Infallible> {
     tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(tracing::Level::WARN).init();
     // What a thread allocated stays with it, even when freed, until it works again or ends.
     let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
+        .enable_all()
         .thread_keep_alive(Duration::from_secs(1))
         .on_thread_stop(|| mimalloc::collect(true))
         .build()?;
@@ -47,10 +47,29 @@ pub fn serve(settings: Settings) -> anyhow::Result<Infallible> {
             .custom_method("lowerlens/choose", Server::choose)
             .finish();
         let server = service.inner().clone();
-        transport::serve(service, socket).await;
+        tokio::select! {
+            () = transport::serve(service, socket) => {}
+            Ok(()) = told_to_end() => {}
+        }
         server
     });
     lowerlens_llvm::lit::end_runs();
+    lowerlens_llvm::kill_children();
     server.remove_shown_files();
     std::process::exit(i32::from(!server.is_shut_down.load(Ordering::Relaxed)))
 }
+
+#[cfg(unix)]
+async fn told_to_end() -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = hangup.recv() => Ok(()),
+        interrupt = tokio::signal::ctrl_c() => interrupt,
+    }
+}
+
+#[cfg(not(unix))]
+use tokio::signal::ctrl_c as told_to_end;

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{SinkExt, StreamExt};
+use regex_lite::{Captures, Regex};
 use serde::Serialize;
 use serde_json::Value;
 use tower_lsp_server::jsonrpc::{Error, Id, Request, Response};
@@ -28,7 +29,7 @@ enum Incoming {
     Malformed(Response),
 }
 
-/// Returns after `exit`, or when the input ends.
+/// Returns after `exit`, or when the input ends or the output is closed.
 pub async fn serve(mut service: LspService<Server>, socket: ClientSocket) {
     let (arrived, mut incoming) = tokio::sync::mpsc::channel(64);
     thread::spawn(move || {
@@ -38,7 +39,7 @@ pub async fn serve(mut service: LspService<Server>, socket: ClientSocket) {
         {}
     });
     let (outgoing, outbox) = mpsc::channel::<Vec<u8>>();
-    let writer = tokio::task::spawn_blocking(move || {
+    let mut writer = tokio::task::spawn_blocking(move || {
         let mut stdout = io::stdout().lock();
         outbox.iter().try_for_each(|frame| stdout.write_all(&frame).and_then(|()| stdout.flush()))
     });
@@ -55,6 +56,7 @@ pub async fn serve(mut service: LspService<Server>, socket: ClientSocket) {
                 }
             }
             Some(request) = requests.next() => send(&outgoing, &request),
+            _ = &mut writer => return,
             message = incoming.recv() => match message {
                 Some(Incoming::Request(request)) => {
                     let is_last = request.method() == "exit";
@@ -111,7 +113,7 @@ fn read_body(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
 
 fn parse(body: Vec<u8>) -> Incoming {
     let malformed = |id, error| Incoming::Malformed(Response::from_error(id, error));
-    let Ok(mut message) = serde_json::from_slice::<Value>(&body) else {
+    let Ok(mut message) = serde_json::from_slice::<Value>(&body).or_else(|_| mended(&body)) else {
         return malformed(Id::Null, Error::parse_error());
     };
     let id = message.get("id").and_then(|id| serde_json::from_value(id.clone()).ok());
@@ -119,6 +121,10 @@ fn parse(body: Vec<u8>) -> Incoming {
         let invalid = |_| malformed(id.unwrap_or(Id::Null), Error::invalid_request());
         return serde_json::from_value(message).map_or_else(invalid, Incoming::Response);
     };
+    // The library drops these, but only a notification may go unanswered.
+    if let Some(id) = id.clone().filter(|_| method.starts_with("$/")) {
+        return malformed(id, Error::method_not_found());
+    }
     let mut request = Request::build(method);
     if let Some(id) = id {
         request = request.id(id);
@@ -129,4 +135,13 @@ fn parse(body: Vec<u8>) -> Incoming {
         request = request.params(message["params"].take());
     }
     Incoming::Request(request.finish())
+}
+
+/// An editor's text can hold half of a surrogate pair, which no Rust string can. To drop its edit
+/// would leave the two texts out of step, so another character of one unit takes its place.
+fn mended(body: &[u8]) -> serde_json::Result<Value> {
+    let escapes =
+        Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("it is valid");
+    let mend = |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned();
+    serde_json::from_str(&escapes.replace_all(&String::from_utf8_lossy(body), mend))
 }

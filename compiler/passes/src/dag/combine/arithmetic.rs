@@ -51,15 +51,26 @@ const FOLDABLE: &[Op] = &[
 ];
 const ASSOCIATIVE: &[Op] = &[Add, Mul, And, Or, Xor, Smin, Smax, Umin, Umax];
 
+/// `n` with its constant on the right, which may let it fold.
+fn swapped(n: Val<'_>) -> Option<Val<'_>> {
+    let [a, b] = COMMUTATIVE.contains(&n.op()).then(|| n.first())?;
+    belongs_on_the_right(n.op(), a, b).then(|| b.binary_with(n.op(), n.flags(), a))
+}
+
+fn is_swap_of<'g>(new: Val<'g>, old: Val<'g>) -> bool {
+    new.of(old.op()) == Some([old.arg(1), old.arg(0)])
+}
+
 pub(super) const RULES: &[Rule] = &[
     // add x, 0
     // -> x
-    rule(FOLDABLE, "`{op}` folds away on these operands", refold),
+    rule(FOLDABLE, "`{op}` folds away on these operands", |c, n| {
+        refold(c, n).or_else(|| swapped(n).filter(|&new| !is_swap_of(new, n)))
+    }),
     // add 3, x
     // -> add x, 3
     rule(COMMUTATIVE, "`{op}` takes its constant on the right", |_, n| {
-        let [a, b] = n.first();
-        belongs_on_the_right(n.op(), a, b).then(|| b.binary_with(n.op(), n.flags(), a))
+        swapped(n).filter(|&new| is_swap_of(new, n))
     }),
     // xor x, x
     // -> 0
@@ -183,9 +194,11 @@ pub(super) const RULES: &[Rule] = &[
     }),
     // mul x, -4
     // -> sub 0, (shl x, 2)
-    rule(&[Mul], "`mul` by minus a power of two becomes a negated `shl`", |_, n| {
-        Some(-(n.arg(0) << Int::new(n.bits(), -n.arg(1).constant()?.signed()).log2()?))
-    }),
+    rule(
+        &[Mul],
+        "`mul` by minus a power of two becomes a negation, and a `shl` unless it is by -1",
+        |_, n| Some(-(n.arg(0) << Int::new(n.bits(), -n.arg(1).constant()?.signed()).log2()?)),
+    ),
     // mul (shl x, 1), 7
     // -> mul x, 14
     rule(&[Mul], "a constant `shl` is folded into a constant factor", |_, n| {

@@ -282,3 +282,11 @@ fn a_step_that_we_would_not_take_gets_no_name() {
     "#]]
     .assert_eq(&explained("srl"));
 }
+
+#[test]
+fn sixteen_bit_lanes_are_added_in_pairs() {
+    let text = "define <4 x i16> @f(<4 x i16> %a, <4 x i16> %b) {\n  \
+        %c = add <4 x i16> %a, %b\n  ret <4 x i16> %c\n}\n";
+    let legal = lowered(text).unwrap().preview(DagStage::Legal, String::new()).output.text;
+    assert_eq!((legal.matches("v2i16 = add").count(), legal.matches(" = add").count()), (2, 2));
+}

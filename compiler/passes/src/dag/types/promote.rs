@@ -144,9 +144,10 @@ impl<'g> Legalizer<'g> {
             }
             CttzZeroUndef => (self.any(a)?.unary(op), "ignores the new high bits"),
             Ctpop | Parity => (self.extended(a, false)?.unary(op), "clears the new bits first"),
-            Bswap | Bitreverse => {
-                (self.any(a)?.unary(op) >> spare, "reverses all the bits and shifts them back down")
-            }
+            Bswap | Bitreverse => (
+                self.any(a)?.unary(op) >> spare,
+                "reverses the whole wider value and shifts it back down",
+            ),
             _ => return None,
         })
     }
