@@ -13,7 +13,7 @@ use lowerlens_syntax::{
     Source, Symbol, TextRange, TextSize, offset,
 };
 use rayon::prelude::*;
-use salsa::Cancelled;
+use salsa::{Cancelled, Database as _};
 
 use crate::document::{BATCH, Layout, Slot};
 use crate::inputs::{Database, ModuleInput};
@@ -40,9 +40,16 @@ impl Snapshot {
     pub fn unless_edited<T>(&self, read: impl FnOnce() -> T) -> Result<T, Superseded> {
         match Cancelled::catch(AssertUnwindSafe(read)) {
             Ok(value) => Ok(value),
-            Err(Cancelled::PropagatedPanic) => resume_unwind(Box::new("a query panicked")),
+            // A read that waited for a cancelled one is told only that the other unwound.
+            Err(Cancelled::PropagatedPanic) if !self.is_superseded() => {
+                resume_unwind(Box::new("a query panicked"))
+            }
             Err(_) => Err(Superseded),
         }
+    }
+
+    fn is_superseded(&self) -> bool {
+        Cancelled::catch(AssertUnwindSafe(|| self.db.unwind_if_revision_cancelled())).is_err()
     }
 
     /// Runs `other` on a thread of its own meanwhile. The pool may be busy with a whole module.

@@ -3,10 +3,10 @@ use std::sync::{Arc, Mutex};
 use lowerlens_ir::preview::{Lines, NamedStage};
 use lowerlens_syntax::{Language, TextRange, offset};
 use salsa::plumbing::AsId;
-use salsa::{Database as _, DatabaseKeyIndex, EventKind};
+use salsa::{Cancelled, Database as _, DatabaseKeyIndex, EventKind};
 
 use crate::inputs::Database;
-use crate::{Document, Encoding, Position, Processor, Snapshot};
+use crate::{Document, Encoding, Item, Position, Processor, Snapshot, Superseded};
 
 const MODULE: &str = "\
 %T = type { i32 }
@@ -194,4 +194,19 @@ fn any_edits_leave_what_a_fresh_document_has() {
             assert_eq!(contents(&document.snapshot()), contents(&fresh.snapshot()), "{text:?}");
         }
     }
+}
+
+#[test]
+fn a_read_that_waited_for_a_cancelled_one_is_superseded_too() {
+    let mut document = Document::new(MODULE, Language::Ir).unwrap();
+    let snapshot = document.snapshot();
+    let reader = std::thread::spawn(move || {
+        while snapshot.unless_edited(|| snapshot.item_at(offset(0)).map(Item::outline)).is_ok() {
+            std::thread::yield_now();
+        }
+        // How salsa wakes a thread that was blocked on another's query.
+        snapshot.unless_edited(|| std::panic::resume_unwind(Box::new(Cancelled::PropagatedPanic)))
+    });
+    document.edit(TextRange::empty(offset(0)), " ").unwrap();
+    assert_eq!(reader.join().unwrap(), Err::<(), _>(Superseded));
 }
