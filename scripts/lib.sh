@@ -97,6 +97,9 @@ need_node() {
 
 need_editors() {
     need_conda nvim nvim=0.12 at_least 0.11 nvim --version
+    # It brings an older Node.js, which must not hide ours.
+    local before=$PATH
     need_conda code-server code-server=4.114 have code-server
+    PATH=$before:$PATH
     have chromium || have chromium-browser || have google-chrome || need_debian chromium fonts-dejavu-core
 }

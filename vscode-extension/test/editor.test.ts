@@ -177,7 +177,6 @@ define i32 @f(i32 %x) {
 });
 
 test("once the workspace is trusted, its settings apply", async () => {
-  await code.command("Workspaces: Manage Workspace Trust");
-  await code.page.getByRole("button", { name: /^Trust\b/ }).first().click();
+  await code.trust();
   await eventually(() => (existsSync(marker) ? Promise.resolve() : Promise.reject(new Error("nothing was run"))));
 });

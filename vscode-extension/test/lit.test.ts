@@ -67,8 +67,7 @@ test("a test's lens runs nothing until the workspace is trusted", async () => {
   await code.open("test.ll");
   await click(/needs a trusted workspace/, code.page.locator(".notifications-toasts"), /a test starts whatever programs it names/);
   await code.command("Notifications: Clear All Notifications");
-  await code.command("Workspaces: Manage Workspace Trust");
-  await code.page.getByRole("button", { name: /^Trust\b/ }).first().click();
+  await code.trust();
   await code.open("test.ll");
   await shows(lenses(), /Run line 2/);
 });

@@ -11,6 +11,7 @@ import { promisify } from "node:util";
 import { type Browser, chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
 
 const PATIENCE_MS = Number(process.env.LOWERLENS_TEST_PATIENCE_MS ?? 120_000);
+const STEP_MS = 10_000;
 const POLL_MS = 100;
 export const REPOSITORY = path.resolve(import.meta.dirname, "../..");
 
@@ -163,10 +164,13 @@ export class Workbench {
     return this.page.locator(".quick-input-widget:visible");
   }
 
-  /** Opens the quick input with some text in it. */
-  private async prompt(text: string): Promise<void> {
-    await this.page.keyboard.press("F1");
-    await this.quickInput.locator("input[type=text]").fill(text);
+  /** Types in the quick input and clicks an entry. Whatever takes the focus closes it, so this tries again. */
+  private async prompt(text: string, entry: Locator): Promise<void> {
+    await eventually(async () => {
+      await this.page.keyboard.press("F1");
+      await this.quickInput.locator("input[type=text]").fill(text, { timeout: STEP_MS });
+      await entry.first().click({ timeout: STEP_MS });
+    });
   }
 
   /** Picks from the list whose prompt matches, once it is open. */
@@ -176,8 +180,13 @@ export class Workbench {
   }
 
   async command(title: string): Promise<void> {
-    await this.prompt(`>${title}`);
-    await this.quickInput.getByText(new RegExp(`^${title.replace(/[()]/g, "\\$&")}(…| \\(.*)?$`)).first().click();
+    await this.prompt(`>${title}`, this.quickInput.getByText(new RegExp(`^${title.replace(/[()]/g, "\\$&")}(…| \\(.*)?$`)));
+  }
+
+  async trust(): Promise<void> {
+    await this.command("Workspaces: Manage Workspace Trust");
+    await this.page.getByRole("button", { name: /^Trust\b/ }).first().click();
+    await this.page.getByText("You trust this folder").waitFor();
   }
 
   /** Opens a file, alone. */
@@ -186,8 +195,7 @@ export class Workbench {
     await eventually(async () => {
       assert.equal(await this.page.locator(".tabs-container .tab").count(), 0);
     });
-    await this.prompt(path.join(this.folder, name));
-    await this.quickInput.locator(".monaco-list-row").filter({ hasText: path.basename(name) }).first().click();
+    await this.prompt(path.join(this.folder, name), this.quickInput.locator(".monaco-list-row").filter({ hasText: path.basename(name) }));
     await this.column(0).locator(".view-line").first().waitFor();
   }
 
@@ -208,9 +216,8 @@ export class Workbench {
 
   /** Moves the cursor of the editor that has the focus. Both numbers count from 1. */
   async goTo(line: number, column = 1): Promise<void> {
-    await this.prompt(`:${String(line)}:${String(column)}`);
-    await shows(this.quickInput, new RegExp(`line ${String(line)}\\b`, "i"));
-    await this.page.keyboard.press("Enter");
+    const entry = this.quickInput.locator(".monaco-list-row").filter({ hasText: new RegExp(`line ${String(line)}\\b`, "i") });
+    await this.prompt(`:${String(line)}:${String(column)}`, entry);
     await shows(this.statusBar, new RegExp(`Ln ${String(line)},`));
   }
 
