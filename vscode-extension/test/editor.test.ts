@@ -48,8 +48,7 @@ test("a kernel gets a status, a hover, and a lens that opens a view", async () =
   await code.hover(/v_addc_co_u32/);
   await code.page.keyboard.press("Escape");
   await code.goTo(kernelLine("@clear"));
-  await lenses(0).getByText(/VGPRs 2\b/).click();
-  await shows(view(), /clear:/);
+  await code.clickLens(/VGPRs 2\b/, view(), /clear:/);
 });
 
 test("the assembly follows edits, and is marked as stale beside a diagnostic", async (context) => {

@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import * as path from "node:path";
 import { after, afterEach, before, test } from "node:test";
-import type { Locator } from "playwright-core";
 import { eventually, shows, Workbench } from "./workbench.ts";
 
 const code = new Workbench();
@@ -31,17 +30,6 @@ afterEach(({ name }) => code.page.screenshot({ path: path.join(import.meta.dirna
 
 after(() => code.stop());
 
-/** A click is lost if the lenses are redrawn under it, so it is repeated until its effect shows. */
-async function click(title: RegExp, place: Locator, effect: RegExp): Promise<void> {
-  const shown = place.filter({ hasText: effect }).first();
-  await eventually(async () => {
-    if (!(await shown.isVisible())) {
-      await lenses().getByText(title).first().click({ timeout: 5000 });
-      await shown.waitFor({ timeout: 5000 });
-    }
-  });
-}
-
 /** Replaces the last character of the line that has some text. */
 async function endLine(text: string, ending: string): Promise<void> {
   await code.goTo(lineOf(text));
@@ -65,7 +53,7 @@ test("a CHECK line is highlighted, and its variable leads to its definition", as
 
 test("a test's lens runs nothing until the workspace is trusted", async () => {
   await code.open("test.ll");
-  await click(/needs a trusted workspace/, code.page.locator(".notifications-toasts"), /a test starts whatever programs it names/);
+  await code.clickLens(/needs a trusted workspace/, code.page.locator(".notifications-toasts"), /a test starts whatever programs it names/);
   await code.command("Notifications: Clear All Notifications");
   await code.trust();
   await code.open("test.ll");
@@ -74,20 +62,20 @@ test("a test's lens runs nothing until the workspace is trusted", async () => {
 
 test("an unsaved edit fails a test on its CHECK line, and its repair passes", async (context) => {
   context.after(() => code.command("File: Revert File"));
-  await click(/Run test/, lenses(), /Run test: ✓ passed/);
+  await code.clickLens(/Run test/, lenses(), /Run test: ✓ passed/);
 
   await endLine("mul i32 %x, 8", "16");
-  await click(/Run test: stale/, lenses(), /Run test: ✗ failed/);
+  await code.clickLens(/Run test: stale/, lenses(), /Run test: ✗ failed/);
   await shows(lenses(), /Run line 2: ✓ passed/);
   await code.goTo(lineOf("shl i32"), 5);
   await code.hover(/printed `%scaled = shl i32 %x, 4`/);
   await code.page.keyboard.press("Escape");
-  await click(/Show output/, code.column(1).locator(".view-lines"), /shl\si32\s%x,\s4/);
+  await code.clickLens(/Show output/, code.column(1).locator(".view-lines"), /shl\si32\s%x,\s4/);
   await code.command("View: Close Editor");
   await code.column(1).waitFor({ state: "detached" });
 
   await endLine("shl i32", "4");
-  await click(/Run test: stale/, lenses(), /Run test: ✓ passed/);
+  await code.clickLens(/Run test: stale/, lenses(), /Run test: ✓ passed/);
   assert.equal(await code.column(0).locator(".squiggly-error").count(), 0);
   assert.equal(saved(), TEST);
 });

@@ -28,7 +28,7 @@ after(() => code.stop());
 test("a kernel's spills are explained, tried away, and fixed with one action", async () => {
   await code.open("spills.ll");
   await code.goTo(7);
-  await code.column(0).locator(".codelens-decoration").getByText(/VGPR spills/).click();
+  await code.clickLens(/VGPR spills/, view(), /occupancy/);
   await shows(view(), /work-group\s+size\s+of\s+1024/);
   await eventually(async () => {
     assert.match(await marked(), /█ +16\d .▶ " +%e = load/);

@@ -130,7 +130,7 @@ export class Workbench {
     this.opened = await this.browser.newPage({ viewport, deviceScaleFactor });
     this.page.setDefaultTimeout(PATIENCE_MS);
     await this.page.goto(`${address}/?folder=${encodeURIComponent(this.folder)}`);
-    await this.page.getByRole("treeitem", { name: "kernel.ll" }).waitFor();
+    await this.page.getByRole("treeitem", { name: "kernel.ll", exact: true }).waitFor();
   }
 
   async stop(): Promise<void> {
@@ -181,6 +181,17 @@ export class Workbench {
 
   async command(title: string): Promise<void> {
     await this.prompt(`>${title}`, this.quickInput.getByText(new RegExp(`^${title.replace(/[()]/g, "\\$&")}(…| \\(.*)?$`)));
+  }
+
+  /** A click is lost if the source's lenses are redrawn under it, so it is repeated until its effect shows. */
+  async clickLens(title: RegExp, place: Locator, effect: RegExp): Promise<void> {
+    const shown = place.filter({ hasText: effect }).first();
+    await eventually(async () => {
+      if (!(await shown.isVisible())) {
+        await this.column(0).locator(".codelens-decoration").getByText(title).first().click({ timeout: STEP_MS });
+        await shown.waitFor({ timeout: STEP_MS });
+      }
+    });
   }
 
   async trust(): Promise<void> {
